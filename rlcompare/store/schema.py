@@ -1,0 +1,64 @@
+"""The four tables, as explicit Arrow schemas."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+FINISHED, RUNNING, FAILED, INTERRUPTED = "finished", "running", "failed", "interrupted"
+
+#: The `protocol` of runs that rlcompare trained itself. An imported run has "imported:<kind>".
+OWN_PROTOCOL = "rlcompare"
+
+KEYS = pa.schema(
+    [
+        ("run_id", pa.string()),
+        ("library", pa.string()),
+        ("algorithm", pa.string()),
+        ("env", pa.string()),
+        ("seed", pa.int64()),
+    ]
+)
+
+_EPISODE = [
+    ("step", pa.int64()),
+    ("episode", pa.int64()),
+    ("episode_return", pa.float64()),
+    ("episode_length", pa.int64()),
+    ("terminated", pa.bool_()),
+    ("train_seconds", pa.float64()),
+]
+
+_RUN = [
+    ("entry_id", pa.string()),  # Equal for runs that differ by seed alone: only those are pooled.
+    ("task_id", pa.string()),  # Equal under one environment, budget and evaluation: only those are ranked.
+    ("label", pa.string()),
+    ("library_version", pa.string()),
+    ("mode", pa.string()),  # "matched" or "defaults".
+    ("protocol", pa.string()),
+    ("status", pa.string()),
+    ("error", pa.string()),
+    ("budget", pa.int64()),
+    ("steps", pa.int64()),  # Taken so far; the budget, once finished.
+    ("train_seconds", pa.float64()),
+    ("cpu_seconds", pa.float64()),  # Over the same stretches as train_seconds.
+    ("eval_seconds", pa.float64()),
+    ("started", pa.timestamp("ms", tz="UTC")),
+    ("device", pa.string()),
+    ("jobs", pa.int64()),  # How many runs the command trained at once.
+    ("caveats", pa.list_(pa.string())),  # Sentences that every comparison shows beside this run.
+    # The rest is JSON text.
+    ("spec", pa.string()),  # A study that repeats this one run.
+    ("native", pa.string()),  # What the library was given.
+    ("explanation", pa.string()),  # How each setting got there.
+    ("versions", pa.string()),
+    ("host", pa.string()),
+    ("design", pa.string()),  # The sequential test that chose how many seeds to run; null if the user chose.
+    ("format_version", pa.int64()),
+]
+
+SCHEMAS = {
+    "run": pa.schema([*KEYS, *_RUN]),
+    "evaluations": pa.schema([*KEYS, *_EPISODE, ("train_episodes", pa.int64())]),
+    "episodes": pa.schema([*KEYS, *_EPISODE]),
+    "metrics": pa.schema([*KEYS, ("step", pa.int64()), ("name", pa.string()), ("value", pa.float64())]),
+}

@@ -1,0 +1,92 @@
+"""Writing a run, so that a reader never sees half a file and a finished result is never lost."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rlcompare.store.layout import Slot, table_file
+from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, SCHEMAS
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is whole and on disk."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_table(folder: Path, table: str, keys: Mapping[str, Any], columns: Mapping[str, Sequence[Any]]) -> None:
+    """Write one table of a run. The keys are repeated on each row, and columns not given are null."""
+    schema = SCHEMAS[table]
+    if unknown := set(columns) - set(schema.names):
+        raise KeyError(f"The table {table!r} has no column {sorted(unknown)}.")
+    rows = len(next(iter(columns.values()), ()))
+    arrays = [
+        pa.array(columns[field.name], field.type)
+        if field.name in columns
+        else pa.repeat(pa.scalar(keys[field.name] if field.name in KEYS.names else None, field.type), rows)
+        for field in schema
+    ]
+    with replacing(table_file(folder, table)) as file:
+        pq.write_table(pa.Table.from_arrays(arrays, schema=schema), file, write_statistics=False)
+
+
+def write_run(folder: Path, row: Mapping[str, Any]) -> None:
+    write_table(folder, "run", row, {name: [value] for name, value in {**row, "format_version": FORMAT_VERSION}.items()})
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    """Return the one row of a run's own table."""
+    with pq.ParquetFile(table_file(folder, "run")) as file:
+        return file.read(use_threads=False).to_pylist()[0]
+
+
+def amend(folder: Path, **changes: Any) -> None:
+    """Change columns of a run's own row."""
+    write_run(folder, {**read_run(folder), **changes})
+
+
+def begin(slot: Slot, row: Mapping[str, Any]) -> Path:
+    """Start an attempt in place of any earlier one, and return its folder. The caller holds the slot's lock."""
+    shutil.rmtree(slot.unfinished, ignore_errors=True)
+    slot.unfinished.mkdir(parents=True)
+    write_run(slot.unfinished, row)
+    return slot.unfinished
+
+
+def publish(slot: Slot) -> None:
+    """Move a whole attempt into place, over any earlier result. The caller holds the slot's lock.
+
+    The attempt's row says "finished" before this is called. So if the process dies between the two renames, readers
+    take the attempt as the result, and `recover` completes the move.
+    """
+    slot.finished.parent.mkdir(exist_ok=True)
+    replaced = slot.unfinished.with_name(f".{slot.name}.replaced")
+    shutil.rmtree(replaced, ignore_errors=True)
+    if slot.finished.exists():
+        slot.finished.rename(replaced)
+    slot.unfinished.rename(slot.finished)
+    shutil.rmtree(replaced, ignore_errors=True)
+
+
+def recover(slot: Slot) -> None:
+    """Publish an attempt that was whole when its process died. The caller holds the slot's lock."""
+    try:
+        whole = read_run(slot.unfinished)["status"] == FINISHED
+    except (OSError, pa.ArrowException):
+        return
+    if whole:
+        publish(slot)
