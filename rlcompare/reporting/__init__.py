@@ -1,0 +1,1 @@
+"""Figures, the HTML page, and tables as Markdown and LaTeX. Every statistic shown here comes from `analysis`."""
