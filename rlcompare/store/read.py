@@ -57,10 +57,15 @@ def read_folders(folders: Sequence[Path]) -> pd.DataFrame:
 
 
 def read_rows(runs: pd.DataFrame, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    """Return the given runs' rows of one table. An unfinished run may have none yet."""
-    files = [table_file(Path(path), table) for path in runs["path"]]
-    expected = [file for file, status in zip(files, runs["status"], strict=True) if status == FINISHED or file.exists()]
-    return _read(expected, table, columns).to_pandas()
+    """Return the given runs' rows of one table. An unfinished run may have none yet.
+
+    Among `columns` may be "run": the label of each row's run in the index of `runs`.
+    """
+    files = pd.Series([table_file(Path(path), table) for path in runs["path"]], index=runs.index, dtype=object)
+    files = files[[status == FINISHED or file.exists() for file, status in zip(files, runs["status"], strict=True)]]
+    names = columns and ["__fragment_index" if name == "run" else name for name in columns]
+    rows = _read(list(files), table, names).to_pandas().rename(columns={"__fragment_index": "run"})
+    return rows.assign(run=files.index[rows["run"]]) if "run" in rows else rows
 
 
 def _read(files: Sequence[Path], table: str, columns: Sequence[str] | None = None) -> pa.Table:

@@ -1,0 +1,87 @@
+"""Learning curves: one for each seed, and their mean with a band."""
+
+import numpy as np
+import pandas as pd
+
+from rlcompare.analysis.inference import mean_interval
+from rlcompare.errors import InputError, suggestion
+from rlcompare.store.read import read_rows
+from rlcompare.store.schema import FINISHED
+
+AXES = ("steps", "episodes", "seconds")
+
+_COLUMNS = {"step": "steps", "train_episodes": "episodes", "train_seconds": "seconds", "episode_return": "value"}
+_MOST_POINTS = 500
+
+
+def seed_curves(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the mean evaluation return at each evaluation point of each run, finished or not.
+
+    `runs` is from `read_entries`, or some of its rows. The columns are `run` (the index in `runs`), `entry`, `seed`,
+    `status`, the `AXES` (NaN where a run did not record one) and `value`.
+    """
+    rows = read_rows(runs, "evaluations", ["run", *_COLUMNS]).rename(columns=_COLUMNS)
+    # A mean that skipped a missing return would flatter the run.
+    rows["missing"] = ~np.isfinite(rows["value"])
+    points = rows.groupby(["run", "steps"], as_index=False).mean()
+    return _keyed(points.assign(value=points["value"].where(points.pop("missing") == 0)), runs)
+
+
+def training_curves(runs: pd.DataFrame, points: int = 50) -> pd.DataFrame:
+    """Return the returns of *training* episodes, averaged over at most `points` equal stretches of each run.
+
+    The columns are those of `seed_curves`. A point stands at the last episode that ended in its stretch.
+    """
+    rows = read_rows(runs, "episodes", ["run", "step", "episode_return", "train_seconds"]).rename(columns=_COLUMNS)
+    rows["episodes"] = rows.groupby("run").cumcount() + 1
+    stretches = rows.groupby(["run", _stretch(rows, points)])
+    return _keyed(stretches.agg({**dict.fromkeys(AXES, "max"), "value": "mean"}).droplevel(1).reset_index(), runs)
+
+
+def metric_curves(runs: pd.DataFrame, points: int = 50) -> pd.DataFrame:
+    """Return the libraries' own statistics as `training_curves` does returns, by `steps` alone, with their `name`."""
+    rows = read_rows(runs, "metrics", ["run", "step", "name", "value"]).rename(columns=_COLUMNS)
+    stretches = rows.groupby(["run", "name", _stretch(rows, points)])
+    return _keyed(stretches.agg({"steps": "max", "value": "mean"}).droplevel(2).reset_index(), runs)
+
+
+def mean_curves(curves: pd.DataFrame, x: str = "steps") -> pd.DataFrame:
+    """Return each entry's mean over its finished seeds along one of the `AXES`, with a 95% t interval as the band.
+
+    The columns are `entry`, `x`, `mean`, `low`, `high` and `seeds`. Seeds are interpolated onto the range that all of
+    them cover, so every point averages the same seeds. The band is NaN where there is one seed, or no spread.
+    """
+    if x not in AXES:
+        raise InputError(f"There is no axis {x!r}. {suggestion(x, AXES)}")
+    usable = curves[(curves["status"] == FINISHED) & np.isfinite(curves[x]) & np.isfinite(curves["value"])]
+    frames = []
+    for entry, rows in usable.groupby("entry", sort=False):
+        ordered = rows.sort_values(["run", x], kind="stable")
+        starts = np.flatnonzero(np.diff(ordered["run"])) + 1
+        xs, values = (np.split(ordered[column].to_numpy(float), starts) for column in (x, "value"))
+        grid = _shared_grid(xs)
+        seeds = np.column_stack([np.interp(grid, *curve) for curve in zip(xs, values, strict=True)])
+        mean, low, high = mean_interval(seeds)
+        frames.append(
+            pd.DataFrame({"entry": entry, "x": grid, "mean": mean, "low": low, "high": high, "seeds": len(xs)})
+        )
+    if not frames:
+        return pd.DataFrame(columns=["entry", "x", "mean", "low", "high", "seeds"])
+    return pd.concat(frames, ignore_index=True)
+
+
+def _shared_grid(xs: list[np.ndarray]) -> np.ndarray:
+    first, last = max(x[0] for x in xs), min(x[-1] for x in xs)
+    grid = np.unique(np.concatenate(xs))
+    grid = grid[(grid >= first) & (grid <= last)]
+    most = min(max(map(len, xs)) * 2, _MOST_POINTS)
+    return grid if len(grid) <= most else np.linspace(first, last, most)
+
+
+def _stretch(rows: pd.DataFrame, points: int) -> pd.Series:
+    last = rows.groupby("run")["steps"].transform("max").clip(lower=1)
+    return np.ceil(rows["steps"] * points / last).clip(lower=1).rename("stretch")
+
+
+def _keyed(points: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    return points.join(runs[["entry", "seed", "status"]], on="run")

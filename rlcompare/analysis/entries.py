@@ -1,0 +1,125 @@
+"""Grouping runs into entries and tasks, each named by what tells it from the others."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from rlcompare.errors import InputError
+from rlcompare.store.read import read_runs
+from rlcompare.store.schema import OWN_PROTOCOL
+
+Store = str | os.PathLike[str]
+Traits = Mapping[str, str]
+
+_TASK_FIELDS = ("envs", "steps", "evaluation")
+_UNNAMED_FIELDS = ("seed", "seeds", "label", "libraries", "algorithms", "mode", *_TASK_FIELDS)
+_MOST_TRAITS = 3
+
+
+def read_entries(stores: Store | Sequence[Store], labels: Sequence[str] | None = None) -> pd.DataFrame:
+    """Return the run table of one or several stores, with the columns that group and name its rows.
+
+    `entry` is equal for runs that are pooled; runs of different stores never are. `name` is unique within a `task_id`,
+    and `task_name` among tasks. `store` is the store's label: its path where there are several and no `labels`.
+    """
+    paths = [stores] if isinstance(stores, str | os.PathLike) else list(stores)
+    if not paths:
+        raise InputError("Name at least one store.")
+    labels = list(labels or ([os.fspath(path) for path in paths] if len(paths) > 1 else [""]))
+    if len(labels) != len(paths):
+        raise InputError(f"There are {len(paths)} stores and {len(labels)} labels. Give one label for each store.")
+    if len(set(labels)) < len(labels):
+        raise InputError(f"Two stores go by the same name in {labels}. Give each store once, with a label of its own.")
+    frames = []
+    for number, (path, label) in enumerate(zip(paths, labels, strict=True)):
+        frame = read_runs(path)
+        frames.append(frame.assign(store=label, entry=frame["entry_id"] + (f"/{number}" if number else "")))
+    runs = pd.concat(frames, ignore_index=True)
+    return runs.assign(name=runs["entry"].map(_entry_names(runs)), task_name=runs["task_id"].map(_task_names(runs)))
+
+
+def entry_labels(runs: pd.DataFrame) -> pd.Series:
+    """Return each entry's label, or "". Its runs can carry several, since a label is no part of what was run."""
+    labelled = runs.loc[runs["label"].fillna("") != "", ["entry", "label"]].drop_duplicates()
+    return labelled.groupby("entry")["label"].agg(", ".join).reindex(runs["entry"].unique(), fill_value="")
+
+
+def _entry_names(runs: pd.DataFrame) -> dict[str, str]:
+    entries = runs.drop_duplicates("entry").set_index("entry").assign(label=entry_labels(runs))
+    algorithms_vary, labels_vary = (entries[column].nunique() > 1 for column in ("algorithm", "label"))
+    versions = entries.groupby("library")["library_version"].nunique()
+    alike = defaultdict(list)
+    for entry in entries.itertuples():
+        words = [
+            f"{entry.store}:" if entry.store else "",
+            entry.library,
+            entry.library_version if versions[entry.library] > 1 else "",
+            entry.algorithm if algorithms_vary else "",
+            "defaults" if entry.mode == "defaults" else "",
+            f"[{entry.label}]" if entry.label and labels_vary else "",
+        ]
+        alike[entry.task_id, " ".join(filter(None, words))].append(entry)
+    names = {}
+    for (_, name), group in alike.items():
+        layers = [[_settings(entry), _flat(_parsed(entry.versions)), {"id": entry.entry_id[:8]}] for entry in group]
+        names.update(zip((entry.Index for entry in group), _told_apart(name, layers), strict=True))
+    return names
+
+
+def _task_names(runs: pd.DataFrame) -> dict[str, str]:
+    alike = defaultdict(list)
+    for task in runs.drop_duplicates("task_id").itertuples():
+        alike[task.env if task.protocol == OWN_PROTOCOL else f"{task.env} [{task.protocol}]"].append(task)
+    names = {}
+    for name, group in alike.items():
+        layers = [[_conditions(task), _flat(_parsed(task.versions)), {"id": task.task_id[:8]}] for task in group]
+        names.update(zip((task.task_id for task in group), _told_apart(name, layers), strict=True))
+    return names
+
+
+def _told_apart(name: str, layers: Sequence[Sequence[Traits]]) -> list[str]:
+    """Name each of several things by as few traits as tell them apart. Each has layers of traits, the best first."""
+    shown: list[list[str]] = [[] for _ in layers]
+    for layer in zip(*layers, strict=True):
+        for key in dict.fromkeys(key for traits in layer for key in traits):
+            longer = [
+                [*words, f"{key}={traits[key]}"] if key in traits else words
+                for words, traits in zip(shown, layer, strict=True)
+            ]
+            varies = len({traits.get(key) for traits in layer}) > 1
+            splits = len(set(map(tuple, longer))) > len(set(map(tuple, shown)))
+            # Two settings that change together are both named, so that neither is taken for the only difference.
+            if splits or (varies and layer[0] is layers[0][0] and max(map(len, shown)) < _MOST_TRAITS):
+                shown = longer
+    return [f"{name} ({', '.join(words)})" if words else name for words in shown]
+
+
+def _settings(run: Any) -> Traits:
+    spec = {key: value for key, value in _parsed(run.spec).items() if key not in _UNNAMED_FIELDS}
+    return _flat({**(spec.pop("settings", None) or {}), **spec, "device": run.device})
+
+
+def _conditions(run: Any) -> Traits:
+    spec = _parsed(run.spec)
+    env = next(iter(spec.get("envs", ())), None)
+    steps = None if pd.isna(run.budget) else int(run.budget)
+    return _flat({**(env if isinstance(env, dict) else {}), "steps": steps, "evaluation": spec.get("evaluation")})
+
+
+def _parsed(text: Any) -> dict[str, Any]:
+    return json.loads(text) if isinstance(text, str) else {}
+
+
+def _flat(values: Mapping[str, Any]) -> Traits:
+    def leaves(prefix: str, branch: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        for key, value in branch.items():
+            if isinstance(value, dict):
+                yield from leaves(f"{prefix}{key}.", value)
+            elif value is not None:
+                yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+    return dict(leaves("", values))

@@ -1,0 +1,75 @@
+"""The measures, and each run's score on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rlcompare.analysis.curves import seed_curves
+from rlcompare.store.read import read_rows
+from rlcompare.store.schema import FINISHED, OWN_PROTOCOL
+
+FINAL_RETURN, MEAN_RETURN, TRAIN_SECONDS = "final_return", "mean_return", "train_seconds"
+STEPS_TO_THRESHOLD = "steps_to_threshold"
+FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN = "final_training_return", "mean_training_return"
+
+_LAST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    unit: str
+
+    @property
+    def is_return(self) -> bool:
+        """Returns are better when higher. The other measures are costs."""
+        return self.unit == "return"
+
+
+MEASURES = {
+    FINAL_RETURN: Measure("final return", "return"),
+    MEAN_RETURN: Measure("mean return", "return"),
+    FINAL_TRAINING_RETURN: Measure("final training return", "return"),
+    MEAN_TRAINING_RETURN: Measure("mean training return", "return"),
+    STEPS_TO_THRESHOLD: Measure("steps to threshold", "steps"),
+    TRAIN_SECONDS: Measure("train seconds", "seconds"),
+}
+
+
+def score_runs(runs: pd.DataFrame, curves: pd.DataFrame | None = None, threshold: float | None = None) -> pd.DataFrame:
+    """Return a column for each measure, on the index of `runs`. Only finished runs score.
+
+    `start` is the return at step 0. `reached` tells whether a run met the threshold; one that never did counts as
+    having taken all its steps. The training measures are only for imported runs with no evaluations.
+    """
+    finished = runs[runs["status"] == FINISHED]
+    curves = seed_curves(finished) if curves is None else curves[curves["run"].isin(finished.index)]
+    last = curves.drop_duplicates("run", keep="last").set_index("run")
+    scores = pd.DataFrame(np.nan, index=runs.index, columns=["start", *MEASURES, "reached"])
+    scores["start"] = curves[curves["steps"] == 0].set_index("run")["value"]
+    scores[FINAL_RETURN] = last["value"]
+    scores[MEAN_RETURN] = _mean_height(curves, last["value"])
+    scores[TRAIN_SECONDS] = finished["train_seconds"]
+    if threshold is not None:
+        first = curves[curves["value"] >= threshold].groupby("run")["steps"].min().reindex(last.index)
+        scores[STEPS_TO_THRESHOLD], scores["reached"] = first.fillna(last["steps"]), first.notna().astype(float)
+    unevaluated = finished[(finished["protocol"] != OWN_PROTOCOL) & ~finished.index.isin(last.index)]
+    if len(unevaluated):
+        episodes = read_rows(unevaluated, "episodes", ["run", "step", "episode_return"])
+        late = episodes["step"] > (1 - _LAST_SHARE) * episodes.groupby("run")["step"].transform("max")
+        scores[FINAL_TRAINING_RETURN] = episodes[late].groupby("run")["episode_return"].mean()
+        # By steps, not by episodes, which would weigh most the stretch where episodes are shortest.
+        steps = episodes.groupby("run")["step"].diff().fillna(episodes["step"])
+        weighted = (episodes["episode_return"] * steps).groupby(episodes["run"]).sum()
+        scores[MEAN_TRAINING_RETURN] = weighted / steps.groupby(episodes["run"]).sum()
+    return scores.astype(float).replace([np.inf, -np.inf], np.nan)
+
+
+def _mean_height(curves: pd.DataFrame, only: pd.Series) -> pd.Series:
+    """The area under each run's curve over its width, so that uneven points weigh as they should."""
+    by_run = curves.groupby("run")
+    width = by_run["steps"].diff()
+    area = (width * (curves["value"] + by_run["value"].shift()) / 2).groupby(curves["run"]).sum()
+    whole = by_run["value"].count() == by_run.size()
+    return (area / width.groupby(curves["run"]).sum()).fillna(only).where(whole)

@@ -1,0 +1,74 @@
+"""The sentences that go wherever a comparison is shown."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from rlcompare.analysis.inference import EQUIVALENT
+from rlcompare.analysis.measures import FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN, MEASURES
+from rlcompare.store.schema import FAILED, FINISHED, OWN_PROTOCOL
+
+
+def notes_on(runs: pd.DataFrame, entries: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[str]:
+    """Yield what a reader must know to read the numbers rightly, the gravest first."""
+    yield from _unfinished(runs, entries)
+    yield from _caveats(entries)
+    yield from _kept_apart(runs, entries)
+    yield from _on_verdicts(entries, comparisons)
+
+
+def _unfinished(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
+    errors = runs[runs["status"] == FAILED].dropna(subset="error").groupby("entry")["error"].first()
+    for entry in entries.itertuples():
+        total = entry.finished + entry.failed + entry.interrupted + entry.running
+        where = f"{entry.name} on {entry.task_name}"
+        if entry.failed:
+            lines = errors.get(entry.entry, "").strip().splitlines()
+            cause = f" ({lines[0]})" if lines else ""
+            yield f"{where}: {entry.failed} of {total} seeds failed{cause}. Its scores are those of the survivors."
+        for count, state in ((entry.interrupted, "interrupted"), (entry.running, "still running")):
+            if count:
+                yield f"{where}: {count} of {total} seeds {state}, and not scored."
+
+
+def _caveats(entries: pd.DataFrame) -> Iterator[str]:
+    """Yield each caveat once for a name, saying on which tasks it holds unless that is all of the name's."""
+    tasks = entries["name"].value_counts()
+    listed = entries[["name", "task_name", "caveats"]].explode("caveats").dropna()
+    for (name, caveat), where in listed.groupby(["name", "caveats"], sort=False)["task_name"]:
+        yield f"{name}{'' if len(where) == tasks[name] else ' on ' + ', '.join(where)}: {caveat}"
+
+
+def _kept_apart(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
+    for (env, _), tasks in entries.groupby(["env", "protocol"], sort=False)["task_id"].nunique().items():
+        if tasks > 1:
+            yield f"{env} was run with {tasks} different set-ups, budgets or evaluations, which are not ranked together."
+    for protocol in entries.loc[entries["protocol"] != OWN_PROTOCOL, "protocol"].unique():
+        yield f"Runs marked {protocol} were made under another protocol, and are ranked only among themselves."
+    if {FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN} & set(entries):
+        yield "Training returns come from episodes with exploration. They are not evaluation returns."
+    timed = runs[(runs["status"] == FINISHED) & runs["host"].notna()]
+    conditions = timed.drop_duplicates(["task_id", "host", "device", "jobs"])
+    if mixed := list(conditions.loc[conditions.duplicated("task_id"), "task_name"].unique()):
+        yield f"Runs on {', '.join(mixed)} were timed on different machines or loads, so their speeds do not compare."
+
+
+def _on_verdicts(entries: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[str]:
+    if comparisons.empty:
+        return
+    on_returns = comparisons[comparisons["measure"].map(lambda measure: MEASURES[measure].is_return)]
+    if "reached" in entries and (entries["reached"] < entries["finished"]).any():
+        yield "A run that never reached the threshold counts as its whole budget, so such means are lower bounds."
+    if bare := list(on_returns.loc[on_returns["margin"].isna() & on_returns["gap"].notna(), "task_name"].unique()):
+        yield (
+            f"On {', '.join(bare)} there is no step-0 score, or no gain over it, to take a margin from: "
+            "give --margin to allow the verdict equivalent."
+        )
+    if len(seeds := on_returns.loc[on_returns["verdict"] == EQUIVALENT, "seeds"]):
+        unseen = 1 - 0.05 ** (1 / seeds.min())
+        yield f"Equivalence from {seeds.min()} seeds cannot rule out a collapse that strikes under {unseen:.0%} of seeds."
+    if comparisons["sequential"].any():
+        yield "Seeds were added until a verdict came: the tests allow for that, but gaps found so tend to look too large."
+    shown = comparisons.groupby(["task_id", "measure"])["pairs"].transform("size")
+    if (shown < comparisons["pairs"]).any():
+        yield "The verdicts allow for the store's other entries on the same task, which `rlcompare compare` shows."

@@ -1,0 +1,61 @@
+"""`rlcompare compare`: scores and verdicts."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rlcompare.cli.output import JsonOption, StoreArgument, print_json, print_table
+from rlcompare.errors import InputError
+
+if TYPE_CHECKING:
+    from rlcompare.analysis.comparison import Comparison
+
+MarginOption = Annotated[
+    float | None,
+    typer.Option(
+        help="The largest gap in return that counts as equivalent. "
+        "By default, 5% of the distance from the step-0 score to the best entry's."
+    ),
+]
+ThresholdOption = Annotated[float | None, typer.Option(help="Also compare the steps taken to reach this return.")]
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+def command(
+    store: StoreArgument = "results",
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(help="Only these measures, such as final_return, mean_return or train_seconds. Takes commas."),
+    ] = None,
+    margin: MarginOption = None,
+    threshold: ThresholdOption = None,
+    form: Annotated[Format, typer.Option("--format", help="How to write the tables.")] = Format.TEXT,
+    as_json: JsonOption = False,
+) -> None:
+    """Say which entry does better on each environment, and whether the gap is real."""
+    from rlcompare.analysis.comparison import compare
+
+    if as_json and form != Format.TEXT:
+        raise InputError(f"--json and --format {form} ask for different outputs. Give one of them.")
+    print_comparison(compare(store, measures=measure, margin=margin, threshold=threshold), as_json=as_json, form=form)
+
+
+def print_comparison(comparison: "Comparison", *, as_json: bool = False, form: Format = Format.TEXT) -> None:
+    """Print the tables and then the notes. The notes go to stdout too: they are part of the result."""
+    if as_json:
+        print_json(comparison.to_dict())
+        return
+    from rlcompare.analysis.display import tables
+
+    for table in tables(comparison):
+        print(table.title)
+        print_table(table.headers, table.rows, numeric=table.numeric)
+        print()
+    for note in comparison.notes:
+        print(f"Note: {note}")
