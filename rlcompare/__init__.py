@@ -7,21 +7,70 @@ neither pandas nor torch.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from rlcompare.adapter.agent import Act, Agent, Environments, Schedule, Setup, Step, value_at
+    from rlcompare.adapter.declaration import Algorithm, Library, Published, Setting, hookimpl
+    from rlcompare.adapter.mapping import (
+        Mapped,
+        Rule,
+        Settings,
+        approximated,
+        constant,
+        matched,
+        only,
+        per_environment,
+        unsupported,
+    )
+    from rlcompare.adapter.networks import ACTIVATIONS, OPTIMIZERS, Optimizers, TorchAgent, initialize, mlp, steps_taken
+    from rlcompare.analysis.comparison import compare
+    from rlcompare.errors import InputError, RlcompareError, RunError
+    from rlcompare.probes.kit import probe
+    from rlcompare.reporting.page import report
+    from rlcompare.reporting.plotting import plot
+    from rlcompare.store.exporting import export
+    from rlcompare.store.importing import import_results
+    from rlcompare.store.read import load
+    from rlcompare.studies.catalog import libraries, presets
+    from rlcompare.studies.explanation import explain
+    from rlcompare.studies.status import status
+    from rlcompare.studies.training import run
+
 _MODULES = {
+    "adapter.agent": ["Act", "Agent", "Environments", "Schedule", "Setup", "Step", "value_at"],
+    "adapter.declaration": ["Algorithm", "Library", "Published", "Setting", "hookimpl"],
+    "adapter.mapping": [
+        "Mapped",
+        "Rule",
+        "Settings",
+        "approximated",
+        "constant",
+        "matched",
+        "only",
+        "per_environment",
+        "unsupported",
+    ],
+    "adapter.networks": ["ACTIVATIONS", "OPTIMIZERS", "Optimizers", "TorchAgent", "initialize", "mlp", "steps_taken"],
     "analysis.comparison": ["compare"],
     "errors": ["InputError", "RlcompareError", "RunError"],
+    "probes.kit": ["probe"],
     "reporting.page": ["report"],
     "reporting.plotting": ["plot"],
     "store.exporting": ["export"],
     "store.importing": ["import_results"],
     "store.read": ["load"],
+    "studies.catalog": ["libraries", "presets"],
+    "studies.explanation": ["explain"],
+    "studies.status": ["status"],
+    "studies.training": ["run"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-
-__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rlcompare' has no attribute {name!r}")
     return getattr(import_module(f"rlcompare.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -46,3 +46,17 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_frame(frame: Any) -> None:
+    """Print a pandas frame, leaving out the columns that are empty throughout."""
+    frame = frame.dropna(axis="columns", how="all") if len(frame) else frame
+    cells = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
+    rows = [[_cell(value) for value in row] for row in cells]
+    print_table(list(frame.columns), rows, numeric=list(frame.select_dtypes("number").columns))
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.2f}" if value == 0 or 0.1 <= abs(value) < 1e9 else f"{value:.3g}"

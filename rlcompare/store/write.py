@@ -45,7 +45,9 @@ def write_table(folder: Path, table: str, keys: Mapping[str, Any], columns: Mapp
 
 
 def write_run(folder: Path, row: Mapping[str, Any]) -> None:
-    write_table(folder, "run", row, {name: [value] for name, value in {**row, "format_version": FORMAT_VERSION}.items()})
+    write_table(
+        folder, "run", row, {name: [value] for name, value in {**row, "format_version": FORMAT_VERSION}.items()}
+    )
 
 
 def read_run(folder: Path) -> dict[str, Any]:

@@ -1,0 +1,167 @@
+"""How each shared setting reaches PFRL."""
+
+from typing import Any
+
+from rlcompare import Mapped, Rule, Settings, approximated, matched, only, per_environment, unsupported
+
+
+def _minibatch(name: str) -> Rule:
+    def rule(size: int | None, settings: Settings) -> Mapped:
+        native = {name: size or settings["rollout_steps"]}
+        if settings["rollout_steps"] % native[name]:
+            return approximated(native, "it does not divide the rollout, and the next epoch fills the last minibatch")
+        return matched(native)
+
+    return rule
+
+
+def _standardize(how: str) -> Rule:
+    def rule(standardize: bool, _: Settings) -> Mapped:
+        native = {"standardize_advantages": standardize}
+        return approximated(native, f"advantages are standardised {how}") if standardize else matched(native)
+
+    return rule
+
+
+def _learning_starts(steps: int, settings: Settings) -> Mapped:
+    # PFRL updates once the buffer reaches its start size, and the setting means once the steps exceed it.
+    start = max(steps + 1, settings["batch_size"])
+    native = {"warm_up.steps": steps, "replay_start_size": start}
+    if start > settings["buffer_size"]:
+        return unsupported(f"it learns only once its buffer holds {start} transitions, and buffer_size is smaller")
+    if start > (steps // settings["train_freq"] + 1) * settings["train_freq"]:
+        return approximated(native, f"updates wait for a whole batch of {start} transitions")
+    return matched(native)
+
+
+def _target_update_interval(interval: int, settings: Settings) -> Mapped:
+    # PFRL asserts a multiple of update_interval. Any shorter interval means the same: a sync before every round.
+    rounds = max(1, round(interval / settings["train_freq"]))
+    native = {"target_update_interval": rounds * settings["train_freq"]}
+    if interval % settings["train_freq"] and (interval > settings["train_freq"] or settings["tau"] < 1):
+        return approximated(native, "it must be a multiple of train_freq")
+    return matched(native)
+
+
+def _dqn_tau(tau: float, _: Settings) -> Mapped:
+    return matched(
+        {"target_update_method": "soft", "soft_update_tau": tau} if tau < 1 else {"target_update_method": "hard"}
+    )
+
+
+def _ddpg_tau(tau: float, settings: Settings) -> Mapped:
+    # Its DDPG updates the targets by environment steps, and by default copies them whole every 10,000.
+    count = settings["gradient_steps"]
+    native = {"target_update_method": "soft", "target_update_interval": settings["train_freq"], "soft_update_tau": tau}
+    if count > 1:
+        native["soft_update_tau"] = 1 - (1 - tau) ** count
+        return approximated(native, f"the targets move once a round, as far as {count} steps of tau would take them")
+    return matched(native)
+
+
+def _noise(kind: str, settings: Settings) -> Mapped:
+    if kind != "ornstein-uhlenbeck":
+        return matched({"explorer.kind": kind})
+    if settings["n_envs"] > 1:
+        return unsupported("its Ornstein-Uhlenbeck explorer has one state for all environments")
+    return approximated({"explorer.kind": kind}, "the noise carries on from one episode into the next")
+
+
+def _rate(part: str) -> Rule:
+    return lambda rate, _: matched({} if rate is None else {f"{part}.lr": rate})
+
+
+_COMMON: dict[str, Rule] = {
+    "n_envs": lambda count, _: matched({}, "the width of batch_act"),
+    "gamma": "gamma",
+    "learning_rate": "optimizer.lr",
+    "hidden_sizes": "model.hidden_sizes",
+    "activation": "model.activation",
+    "initialization": "init.scheme",
+    "optimizer": "optimizer.name",
+    "optimizer_eps": "optimizer.eps",
+}
+_ON_POLICY = _COMMON | {
+    "rollout_steps": "update_interval",
+    "gae_lambda": "lambd",
+    "log_std_init": "head.var_param_init",
+}
+_REPLAY = _COMMON | {
+    "buffer_size": "replay_buffer.capacity",
+    "batch_size": "minibatch_size",
+    "learning_starts": _learning_starts,
+    "train_freq": "update_interval",
+    "gradient_steps": "n_times_update",
+    "n_step": "replay_buffer.num_steps",
+    "tau": "soft_update_tau",
+    "max_grad_norm": "max_grad_norm",
+}
+_ACTOR_CRITIC = _REPLAY | {
+    "actor_learning_rate": _rate("actor_optimizer"),
+    "critic_learning_rate": _rate("critic_optimizer"),
+}
+_NOISY = _ACTOR_CRITIC | {"exploration": _noise, "noise_std": "explorer.sigma", "noise_theta": "explorer.theta"}
+
+MAPPINGS: dict[str, dict[str, Rule]] = {
+    "ppo": _ON_POLICY
+    | {
+        "normalize_advantage": _standardize("over the rollout by the population deviation, not in each minibatch"),
+        "ent_coef": "entropy_coef",
+        "vf_coef": "value_func_coef",
+        "max_grad_norm": "max_grad_norm",
+        "batch_size": _minibatch("minibatch_size"),
+        "epochs": "epochs",
+        "clip_range": "clip_eps",
+    },
+    "a2c": _ON_POLICY
+    | {
+        "rollout_steps": per_environment("update_steps"),
+        "gae_lambda": lambda value, _: matched({"use_gae": value < 1, "tau": value}),
+        "normalize_advantage": only(False, "its A2C does not standardise advantages"),
+        "ent_coef": "entropy_coeff",
+        "vf_coef": "v_loss_coef",
+        "max_grad_norm": "max_grad_norm",
+    },
+    "trpo": _ON_POLICY
+    | {
+        "normalize_advantage": _standardize("by the population deviation, not the sample's"),
+        "max_kl": "max_kl",
+        "cg_steps": "conjugate_gradient_max_iter",
+        "cg_damping": "conjugate_gradient_damping",
+        "line_search_shrink": only(0.5, "it always halves the step"),
+        "line_search_steps": lambda tries, _: matched(
+            {"line_search_max_backtrack": tries - 1}, "not counting the first"
+        ),
+        "epochs": "vf_epochs",
+        "batch_size": _minibatch("vf_batch_size"),
+    },
+    "dqn": _REPLAY
+    | {
+        "tau": _dqn_tau,
+        "target_update_interval": _target_update_interval,
+        "exploration": "explorer.kind",
+        "epsilon": "explorer.epsilon",
+        "boltzmann_temperature": "explorer.T",
+    },
+    "sac": _ACTOR_CRITIC
+    | {
+        "temperature": "initial_temperature",
+        "learn_temperature": lambda learn, _: matched({} if learn else {"entropy_target": None}),
+        "target_entropy": lambda entropy, _: matched({"entropy_target": "auto" if entropy is None else entropy}),
+        "temperature_learning_rate": _rate("temperature_optimizer"),
+    },
+    "td3": _NOISY
+    | {
+        "policy_delay": "policy_update_delay",
+        "target_noise_std": "target_policy_smoothing_func.std",
+        "target_noise_clip": "target_policy_smoothing_func.clip",
+    },
+    "ddpg": _NOISY
+    | {
+        "tau": _ddpg_tau,
+        "n_step": only(1, "its DDPG discounts an n-step target by gamma, not by gamma to the n"),
+        "max_grad_norm": only(None, "its DDPG does not clip gradients"),
+    },
+}
+
+FIXED: dict[str, dict[str, Any]] = {"trpo": {"entropy_coef": 0.0}, "dqn": {"clip_delta": True}}

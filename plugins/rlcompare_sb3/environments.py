@@ -1,0 +1,49 @@
+"""rlcompare's environments as an SB3 VecEnv."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlcompare import Environments
+
+
+class MeteredVecEnv(VecEnv):
+    def __init__(self, envs: Environments) -> None:
+        self._envs = envs
+        super().__init__(envs.count, envs.observation_space, envs.action_space)
+
+    def reset(self) -> np.ndarray:
+        return self._envs.reset()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> Any:
+        step = self._envs.step(self._actions)
+        dones = step.terminated | step.truncated
+        # SB3 bootstraps only where both of these keys are set.
+        infos = [
+            {"terminal_observation": step.observations[index], "TimeLimit.truncated": bool(step.truncated[index])}
+            if done
+            else {}
+            for index, done in enumerate(dones.tolist())
+        ]
+        return step.next_observations, step.rewards.astype(np.float32), dones, infos
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        if attr_name != "render_mode":
+            raise AttributeError(attr_name)
+        return [None] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+    def close(self) -> None:
+        """The core closes the environments."""
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise NotImplementedError("An agent may only step its environments.")
+
+    def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
+        raise NotImplementedError("An agent may only step its environments.")

@@ -1,0 +1,133 @@
+"""The contract between the core and an agent during one run.
+
+The core calls the builder once with a `Setup`, then `Agent.learn` once. The agent only steps `Setup.envs`: counting,
+timing, evaluating and storing all happen inside those steps.
+"""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+#: From a batch of observations, shape (n, size), to a batch of n actions.
+Act = Callable[[np.ndarray], np.ndarray]
+
+#: A number, or points [step, value] that straight lines join.
+Schedule = float | Sequence[Sequence[float]]
+
+
+def value_at(schedule: Schedule, step: float) -> float:
+    """Return a schedule's value after `step` steps. It is level before its first point and after its last."""
+    if isinstance(schedule, int | float):
+        return schedule
+    following = bisect_right(schedule, step, key=lambda point: point[0])
+    if following in (0, len(schedule)):
+        return schedule[-1 if following else 0][1]
+    (start, first), (end, last) = schedule[following - 1], schedule[following]
+    return first + (last - first) * (step - start) / (end - start)
+
+
+class Step(NamedTuple):
+    """One transition of each environment. The arrays are new, and the agent may keep them."""
+
+    #: Where each action led: the final observation if the episode ended.
+    observations: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    #: Cut short and not terminated: bootstrap from `observations`.
+    truncated: np.ndarray
+    #: What to act on next: the first observation of a new episode where one ended.
+    next_observations: np.ndarray
+
+
+class Environments(ABC):
+    """A run's training environments, stepped together. An episode that ends is followed by a new one at once."""
+
+    count: int
+    #: Steps taken so far, summed over the environments: the position in every schedule.
+    steps: int
+    #: Of one environment. Always a flat float32 Box.
+    observation_space: Box
+    #: Of one environment: Discrete from 0, or a flat float32 Box. Values beyond a Box's bounds are clipped.
+    action_space: Box | Discrete
+
+    @abstractmethod
+    def reset(self) -> np.ndarray:
+        """Return first observations, shape (count, size). An episode that is under way is cut short."""
+
+    @abstractmethod
+    def step(self, actions: Any) -> Step:
+        """Take one action in each environment.
+
+        Past the budget this raises a BaseException that ends `Agent.learn`; let it through.
+        """
+
+    def single(self) -> gymnasium.Env[Any, Any]:
+        """Return the only environment as a plain Gymnasium one, for a library that wants no more."""
+        if self.count != 1:
+            raise ValueError(f"single() needs one environment, and there are {self.count}: leave n_envs unmapped.")
+        return _Single(self)
+
+
+class _Single(gymnasium.Env[Any, Any]):
+    def __init__(self, envs: Environments) -> None:
+        self._envs = envs
+        self.observation_space, self.action_space = envs.observation_space, envs.action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        return self._envs.reset()[0], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        step = self._envs.step([action])
+        return step.observations[0], float(step.rewards[0]), bool(step.terminated[0]), bool(step.truncated[0]), {}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a builder gets. It sees native values only, so what `explain` shows is what the library gets."""
+
+    #: The builder's own copy, nested at the dots of the names.
+    native: dict[str, Any]
+    envs: Environments
+    #: The global generators of Python, NumPy and torch, and the action space, are seeded with this already.
+    seed: int
+    #: The budget.
+    steps: int
+    device: str
+
+
+class Agent(ABC):
+    """A library's agent, ready to learn."""
+
+    @abstractmethod
+    def learn(self) -> None:
+        """Train on the setup's environments. Make each update as soon as it is due, before the next step.
+
+        An endless loop is fine: the environments end it at the budget.
+        """
+
+    @abstractmethod
+    def policy(self, sample: bool) -> AbstractContextManager[Act]:
+        """Yield the current policy: its most likely action or, with `sample`, a draw; never exploration noise.
+
+        The core enters this from within a training step, once for each batch of fresh episodes. Row i stays episode
+        i throughout, so recurrent state starts empty here. On leaving, modes and training's state are as they were.
+        """
+
+    @abstractmethod
+    def save(self) -> dict[str, np.ndarray]:
+        """Return a copy of the learned weights by name, without target networks."""
+
+    @abstractmethod
+    def load(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Take weights that `save` returned under the same settings."""
+
+    def statistics(self) -> Mapping[str, float]:
+        """Return the library's latest statistics, under the common names where one fits."""
+        return {}

@@ -1,0 +1,89 @@
+"""What a plugin declares. It is all frozen data, read without importing the library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pluggy
+
+from rlcompare.adapter.mapping import Rule
+
+hookimpl = pluggy.HookimplMarker("rlcompare")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One setting of an algorithm: its default and the values that it takes."""
+
+    default: Any
+    help: str
+    kind: Literal["number", "integer", "flag", "choice", "sizes", "schedule"] = "number"
+    above: float | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+    choices: tuple[str, ...] = ()
+    #: Whether `null` is a value too.
+    optional: bool = False
+    #: The values that ask nothing of a library, so that one which does not map the setting can still run.
+    neutral: tuple[Any, ...] = (None,)
+    #: Another setting (or "actions", the kind of action space), and those of its values under which this one counts.
+    when: tuple[str, tuple[Any, ...]] | None = None
+    #: A value that must change training, for `probe`. By default it tries a nearby one.
+    probe_value: Any = None
+
+
+@dataclass(frozen=True)
+class Published:
+    """How a library's own docs set an algorithm up: what `--settings defaults` runs."""
+
+    #: Where the values come from; `explain` cites it.
+    source: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    #: What no setting expresses, by native name.
+    native: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """One algorithm of one library."""
+
+    name: str
+    #: "module:name" of a callable that takes a `Setup` and returns an `Agent`.
+    builder: str
+    #: The kinds of action space that it handles: "Box", "Discrete".
+    actions: tuple[str, ...]
+    #: For each setting, how it reaches the library. One that is left out is refused unless its value is neutral.
+    mapping: Mapping[str, Rule]
+    #: Native values that no setting moves.
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    #: Settings of its own, beside those that the algorithm's name shares with other libraries.
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    #: The shared algorithm whose settings it takes, if that is not its own name.
+    like: str | None = None
+    #: By kind of environment: "Discrete", "Box", or "MuJoCo", which falls back on "Box".
+    published: Mapping[str, Published] = field(default_factory=dict)
+    #: Sentences on how it differs from the same algorithm elsewhere, whatever the settings.
+    differences: tuple[str, ...] = ()
+    #: The checks of `probe` that it cannot pass by its nature, each with the reason.
+    exceptions: Mapping[str, str] = field(default_factory=dict)
+    #: Settings that make it learn `probe`'s tiny tasks, where the kit's own do not.
+    probe_settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Library:
+    """A library and its algorithms: what the hook `rlcompare_libraries` returns a list of."""
+
+    name: str
+    #: The distributions that must be installed. The first one's version is the library's.
+    distributions: tuple[str, ...]
+    algorithms: tuple[Algorithm, ...]
+    #: Raise it with any change to the adapter that changes results: stored runs are then no longer reused.
+    revision: int = 1
+    #: The command that installs the library, if it is not plain `pip install` of the distributions.
+    install: str | None = None
+    #: Native names that a user may not pass because they would bend the protocol, each with the reason.
+    reserved: Mapping[str, str] = field(default_factory=dict)
+    #: A folder of presets, in the format of the shipped ones.
+    presets: Path | None = None

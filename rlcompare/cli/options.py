@@ -1,0 +1,28 @@
+"""The arguments that `run` and `explain` share. Numbers arrive as text, so that 1e5 works as it does in a file."""
+
+from typing import Annotated
+
+import typer
+
+Algorithm = Annotated[
+    str, typer.Argument(metavar="ALGO", help="Algorithms, presets or config files, with commas between; or one study.")
+]
+Env = Annotated[
+    str | None,
+    typer.Argument(metavar="[ENV]", help="Gymnasium ids, or module:Id-v0 for your own, with commas between."),
+]
+Lib = Annotated[list[str] | None, typer.Option("--lib", metavar="NAMES", help="Libraries, or all (the default).")]
+Steps = Annotated[str | None, typer.Option(metavar="N", help="The budget, summed over the training environments.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting, or a key under env., evaluation. or native.LIBRARY."),
+]
+Mode = Annotated[
+    str | None,
+    typer.Option("--settings", metavar="MODE", help="matched (the default), defaults (each library's own), or both."),
+]
+
+
+def joined(names: list[str] | None) -> str | None:
+    """A flag that takes commas may also be repeated."""
+    return ",".join(names) if names else None

@@ -1,0 +1,93 @@
+"""`rlcompare run`: train, evaluate, store."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rlcompare.cli import options
+from rlcompare.cli.compare import MarginOption, print_comparison
+from rlcompare.cli.output import JsonOption, notice, print_frame, print_json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def command(
+    algorithm: options.Algorithm,
+    env: options.Env = None,
+    lib: options.Lib = None,
+    seeds: Annotated[str | None, typer.Option(metavar="N", help="Train seeds 0 to N-1.")] = None,
+    seed: Annotated[str | None, typer.Option(metavar="S", help="Train this one seed. The default is 0.")] = None,
+    steps: options.Steps = None,
+    eval_every: Annotated[str | None, typer.Option(metavar="N", help="Steps between evaluations.")] = None,
+    eval_episodes: Annotated[str | None, typer.Option(metavar="N", help="Episodes in each evaluation.")] = None,
+    assigned: options.Set = None,
+    mode: options.Mode = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="Runs at once. The default is one a core.")] = None,
+    device: Annotated[str | None, typer.Option(help="cpu (the default), cuda, cuda:N or auto.")] = None,
+    label: Annotated[str | None, typer.Option(help="A name for these runs in tables and figures.")] = None,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="STORE", help="The folder for results.")] = "results",
+    force: Annotated[bool, typer.Option("--force", help="Train finished runs again.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the runs; write nothing.")] = False,
+    until_decided: Annotated[bool, typer.Option("--until-decided", help="Add seeds while a verdict is open.")] = False,
+    max_seeds: Annotated[int | None, typer.Option(metavar="N", help="The most that --until-decided trains.")] = None,
+    margin: MarginOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train and evaluate algorithms on environments, and store the results."""
+    from rlcompare.spec.request import assignments
+    from rlcompare.studies.training import run
+
+    runs = run(
+        algorithm,
+        env,
+        lib=options.joined(lib),
+        seeds=seeds,
+        seed=seed,
+        steps=steps,
+        eval_every=eval_every,
+        eval_episodes=eval_episodes,
+        settings=assignments(assigned or ()),
+        mode=mode,
+        device=device,
+        label=label,
+        output=output,
+        jobs=jobs,
+        force=force,
+        dry_run=dry_run,
+        until_decided=until_decided,
+        max_seeds=max_seeds,
+        margin=margin,
+    )
+    if dry_run:
+        print_json({"runs": runs}) if as_json else _print_plan(runs)
+        return
+    _print_results(runs, output, margin, as_json)
+    if failed := int((runs["status"] != "finished").sum()):
+        notice(f"{failed} of {len(runs)} runs failed. The same command tries them again.")
+        raise typer.Exit(1)
+
+
+def _print_plan(runs: "pd.DataFrame") -> None:
+    print_frame(runs.drop(columns=["entry_id", "caveats"]))
+    for (library, algorithm), caveats in runs.groupby(["library", "algorithm"], sort=False)["caveats"]:
+        for caveat in caveats.explode().dropna().unique():
+            print(f"Note: {library} {algorithm}: {caveat}")
+
+
+def _print_results(runs: "pd.DataFrame", store: str, margin: float | None, as_json: bool) -> None:
+    from rlcompare.analysis.comparison import compare
+    from rlcompare.studies.status import evaluation_table
+
+    if len(runs) == 1 and not as_json:
+        print_frame(evaluation_table(runs))
+        for caveat in runs["caveats"].iloc[0]:
+            print(f"Note: {caveat}")
+        return
+    comparison = compare(store, entry_ids=list(runs["entry_id"].unique()), margin=margin)
+    if not as_json:
+        print_comparison(comparison)
+        return
+    shown = runs[["run_id", "library", "algorithm", "env", "seed", "status", "error", "final_return", "path"]]
+    single = {"evaluations": evaluation_table(runs)} if len(runs) == 1 else {}
+    print_json({**comparison.to_dict(), "runs": shown, **single})

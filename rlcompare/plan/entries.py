@@ -1,0 +1,133 @@
+"""A plan's entries and runs, and the ids that key them."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from rlcompare.adapter.declaration import Algorithm, Library
+from rlcompare.errors import InputError
+from rlcompare.plan.facts import EnvFacts
+from rlcompare.plan.translation import Translation
+
+#: Raise it with any change to the protocol that changes results: stored runs are then no longer reused or ranked.
+PROTOCOL_REVISION = 1
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One library's algorithm on one environment under one spec: runs that differ by seed alone."""
+
+    library: Library
+    algorithm: Algorithm
+    env: EnvFacts
+    #: A study with every value resolved, and no seed.
+    spec: Mapping[str, Any]
+    translation: Translation
+    #: Under `--settings defaults`, where the values come from.
+    source: str | None
+    #: Of all packages that decide the result.
+    versions: Mapping[str, str]
+    label: str | None
+
+    @property
+    def name(self) -> str:
+        marks = [mark for mark in (self.label, self.source and self.spec["mode"]) if mark]
+        return f"{self.library.name} {self.algorithm.name} {self.env.id}" + "".join(f" ({mark})" for mark in marks)
+
+    @cached_property
+    def task_id(self) -> str:
+        sources = {module: content for module, (_, content) in self.env.sources.items()}
+        task = [self.spec[key] for key in ("envs", "steps", "evaluation")]
+        return digest(PROTOCOL_REVISION, task, self.env.versions, sources)
+
+    @cached_property
+    def entry_id(self) -> str:
+        spec = {**self.spec, "device": self.device_kind}
+        return digest(self.task_id, spec, self.translation.native, self.library.revision, self.versions)
+
+    @property
+    def device_kind(self) -> str:
+        return self.spec["device"].partition(":")[0]
+
+    @property
+    def caveats(self) -> list[str]:
+        unrepeatable = "The environment draws random numbers that no seed reaches, so runs and episodes do not repeat."
+        return [*self.translation.caveats, *([] if self.env.repeats else [unrepeatable])]
+
+    @property
+    def explanation(self) -> dict[str, Any]:
+        return {
+            "rows": [asdict(row) for row in self.translation.rows],
+            "differences": list(self.algorithm.differences),
+            "exceptions": dict(self.algorithm.exceptions),
+            "source": self.source,
+        }
+
+    def run(self, seed: int) -> "Run":
+        return Run(self, seed)
+
+
+@dataclass(frozen=True)
+class Run:
+    entry: Entry
+    seed: int
+
+    @cached_property
+    def run_id(self) -> str:
+        return digest(self.entry.entry_id, self.seed)
+
+    @property
+    def name(self) -> str:
+        return f"{self.entry.name} seed {self.seed}"
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        entry = self.entry
+        return {
+            "run_id": self.run_id,
+            "library": entry.library.name,
+            "algorithm": entry.algorithm.name,
+            "env": entry.env.id,
+            "seed": self.seed,
+        }
+
+    @property
+    def job(self) -> dict[str, Any]:
+        """All that training needs, as plain JSON."""
+        entry = self.entry
+        return {
+            "builder": entry.algorithm.builder,
+            "native": entry.translation.native,
+            "env": entry.spec["envs"][0],
+            "isolate": entry.env.isolate,
+            "seed": self.seed,
+            **{key: entry.spec[key] for key in ("steps", "evaluation", "settings", "device")},
+        }
+
+
+@dataclass(frozen=True)
+class Plan:
+    entries: tuple[Entry, ...]
+    seeds: tuple[int, ...]
+    #: What was left out or is amiss, for the user to read.
+    notices: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> list[Run]:
+        """Seed by seed, so that a change in the machine's load falls on all entries alike."""
+        return [entry.run(seed) for seed in self.seeds for entry in self.entries]
+
+    def require_supported(self) -> None:
+        for entry in self.entries:
+            for row in entry.translation.unsupported:
+                raise InputError(
+                    f"{entry.library.name} {entry.algorithm.name} cannot run with {row.setting}={json.dumps(row.value)}"
+                    f": {row.reason}. Change the setting or leave the library out; `rlcompare explain` shows each one."
+                )

@@ -1,0 +1,85 @@
+"""Stacking what is said about one algorithm on one environment: preset, study, the algorithm's own values, flags."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rlcompare.adapter.declaration import Library
+from rlcompare.errors import InputError, suggestion
+from rlcompare.registry import Registry, algorithms_of
+from rlcompare.spec.files import read_config
+from rlcompare.spec.preset_files import SHIPPED, all_presets, is_config_path
+from rlcompare.spec.request import Request
+from rlcompare.spec.study import Layer, Recipe, sentence
+
+
+@dataclass(frozen=True)
+class Sourced:
+    layer: Layer
+    #: What an error calls it; empty for the flags.
+    source: str
+    is_preset: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One item of a study's `algorithms`, with any preset or file that it names read."""
+
+    algorithm: str
+    #: A preset that was named. It takes the place of the environment's.
+    preset: Sourced | None
+    #: The user's layers, earliest first.
+    layers: tuple[Sourced, ...]
+
+
+class Catalog:
+    """The algorithms and presets that a request may name."""
+
+    def __init__(self, registry: Registry, libraries: list[Library]) -> None:
+        self._algorithms = sorted({name for library in registry.libraries.values() for name in algorithms_of(library)})
+        self._presets = all_presets(registry.libraries.values())
+        self._in_study = all_presets(libraries)
+
+    def choice(self, item: Recipe, request: Request) -> Choice:
+        name, preset = item.algorithm, None
+        layers = [Sourced(request.study, request.source)]
+        if is_config_path(name):
+            recipe = _read_recipe(request.folder / Path(name).expanduser())
+            layers.append(Sourced(recipe, name))
+            name = recipe.algorithm
+        if name in self._presets and name not in self._algorithms:
+            recipe = _read_recipe(self._presets[name])
+            preset, name = Sourced(recipe, f"The preset {name}", is_preset=True), recipe.algorithm
+        if name not in self._algorithms:
+            name = name.lower()
+        if name not in self._algorithms:
+            near = suggestion(name, [*self._algorithms, *self._presets])
+            hint = near if near.endswith("?") else suggestion(name, self._algorithms)
+            raise InputError(sentence(request.source, f"There is no algorithm or preset {name!r}. {hint}"))
+        return Choice(name, preset, (*layers, Sourced(item, request.source), Sourced(request.flags, "")))
+
+    def stack(self, choice: Choice, env: str) -> tuple[Sourced, ...]:
+        """Return all layers for an environment, earliest first. They are the same for every library."""
+        if choice.preset:
+            return (choice.preset, *choice.layers)
+        for name, preset in self._defaults:
+            if preset.algorithm == choice.algorithm and env in preset.default_for:
+                return (Sourced(preset, f"The preset {name}", is_preset=True), *choice.layers)
+        return choice.layers
+
+    @cached_property
+    def _defaults(self) -> list[tuple[str, Recipe]]:
+        """The shipped presets, then those of the plugins in the study."""
+        ordered = sorted(self._in_study.items(), key=lambda item: item[1].parent != SHIPPED)
+        return [(name, _read_recipe(path)) for name, path in ordered]
+
+
+def _read_recipe(path: Path) -> Recipe:
+    return Recipe.parse(read_config(path), str(path))
+
+
+def latest(values: Iterable[Any], default: Any = None) -> Any:
+    """Return the last of the values that was given."""
+    return next((value for value in reversed(list(values)) if value is not None), default)

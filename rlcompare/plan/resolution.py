@@ -1,0 +1,101 @@
+"""From layers of settings to one checked value for each."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rlcompare.adapter.declaration import Algorithm, Setting
+from rlcompare.errors import InputError, suggestion
+from rlcompare.plan.layers import Sourced
+from rlcompare.spec.settings import OTHER_NAMES, SHARED, settings_of
+from rlcompare.spec.study import sentence
+from rlcompare.spec.values import setting_value
+
+
+@dataclass(frozen=True)
+class Written:
+    """The settings of one library's algorithm as the layers give them, not yet checked."""
+
+    algorithm: Algorithm
+    declared: Mapping[str, Setting]
+    #: The value that won, and the layer that it came from.
+    given: Mapping[str, tuple[Any, Sourced]]
+
+    @classmethod
+    def collect(cls, library: str, algorithm: Algorithm, stack: Sequence[Sourced]) -> "Written":
+        declared = settings_of(algorithm)
+        given = {name: (value, sourced) for sourced in stack for name, value in sourced.layer.settings.items()}
+        for name, (_, sourced) in given.items():
+            if name not in declared:
+                problem = f"{library} {algorithm.name} has no setting {name!r}. {_hint(name, declared)}"
+                raise InputError(sentence(sourced.source, problem))
+        return cls(algorithm, declared, given)
+
+    def value(self, name: str, budget: int) -> Any:
+        value, sourced = self.given.get(name, (self.declared[name].default, None))
+        try:
+            return setting_value(self.declared[name], value, budget)
+        except ValueError as error:
+            raise InputError(sentence(sourced.source if sourced else "", f"{name} {error}")) from None
+
+    def resolve(self, budget: int, actions: str, actions_in_study: Collection[str]) -> dict[str, Any]:
+        """Return the settings that count for this run. One that the user gave to no effect is refused."""
+        values = {name: self.value(name, budget) for name in self.declared}
+        resolved = {}
+        for name, setting in self.declared.items():
+            other, allowed = setting.when or ("", ())
+            if not other or {**values, "actions": actions}[other] in allowed:
+                resolved[name] = values[name]
+            elif name in self.given and not self.given[name][1].is_preset:
+                if other == "actions" and set(allowed) & set(actions_in_study):
+                    continue
+                needed = " or ".join(str(value).lower() if isinstance(value, bool) else value for value in allowed)
+                problem = f"{name} has no effect unless {other} {'are' if other == 'actions' else 'is'} {needed}"
+                raise InputError(sentence(self.given[name][1].source, problem))
+        return _consistent(resolved) if (self.algorithm.like or self.algorithm.name) in SHARED else resolved
+
+
+def nearest_multiple(value: int, factor: int) -> int:
+    return max(1, (value + factor // 2) // factor) * factor
+
+
+def require_multiple(name: str, value: int, n_envs: int, factor: int | None = None) -> None:
+    """Refuse a number of steps that the environments cannot take together. `factor` is what the offer must suit."""
+    if value % n_envs:
+        raise InputError(
+            f"{name} counts steps over all {n_envs} training environments, so it must be a multiple of "
+            f"n_envs={n_envs}, and {value} is not. The nearest is {nearest_multiple(value, factor or n_envs)}."
+        )
+
+
+def _consistent(settings: dict[str, Any]) -> dict[str, Any]:
+    """Check the settings against each other, and write those that mean the same in one way."""
+    n_envs = settings["n_envs"]
+    if "rollout_steps" in settings:
+        require_multiple("rollout_steps", settings["rollout_steps"], n_envs)
+        if settings.get("batch_size"):
+            settings["batch_size"] = min(settings["batch_size"], settings["rollout_steps"])
+        if settings["normalize_advantage"] and 1 in (settings["rollout_steps"], settings.get("batch_size")):
+            raise InputError("normalize_advantage needs rollout_steps and batch_size of at least 2.")
+    if "train_freq" in settings:
+        if n_envs % settings["train_freq"] == 0:  # The environments step together, so these rounds fall due together.
+            settings["gradient_steps"] *= n_envs // settings["train_freq"]
+            settings["train_freq"] = n_envs
+        require_multiple("train_freq", settings["train_freq"], n_envs)
+        if settings["buffer_size"] < n_envs * settings["n_step"]:
+            raise InputError(
+                f"buffer_size must be at least n_envs times n_step, which is {n_envs * settings['n_step']}."
+            )
+    return settings
+
+
+def _hint(name: str, declared: Mapping[str, Setting]) -> str:
+    for ours in OTHER_NAMES.get(name, ()):
+        if ours in declared:
+            return f"Did you mean {ours!r}?"
+    if owners := [algorithm for algorithm, settings in SHARED.items() if name in settings]:
+        return (
+            f"It belongs to {', '.join(owners)}. To give it to one algorithm of several, write "
+            f"`algorithms: [{{algorithm: {owners[0]}, settings: {{{name}: ...}}}}, ...]` in a study."
+        )
+    return suggestion(name, declared)

@@ -1,0 +1,1 @@
+"""The rules of a run, applied from inside the environments. They are listed in docs/protocol.md."""

@@ -1,0 +1,84 @@
+"""Making the user's environment from its spec."""
+
+import os
+import sys
+from collections.abc import Mapping
+from copy import deepcopy
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
+
+from rlcompare.errors import RunError, suggestion
+
+
+def import_user_module(name: str) -> Any:
+    """Import a module from the current folder or the path."""
+    if name in sys.modules:
+        return sys.modules[name]
+    if (here := os.getcwd()) not in sys.path[:1]:  # noqa: PTH109
+        sys.path.insert(0, here)
+    # Cached bytecode is trusted by size and whole seconds, so it can hide an edit that the run id has seen.
+    sys.dont_write_bytecode = True
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        hint = "Name it as Python imports it, with no folder or .py." if "/" in name or name.endswith(".py") else ""
+        raise RunError(f"There is no module {name!r} in the current folder or on PYTHONPATH. {hint}".strip()) from None
+
+
+def registered_id(written: str) -> str:
+    """Import the module that an id names, and return the id as it is registered, with its version."""
+    module, colon, name = written.rpartition(":")
+    if colon:
+        import_user_module(module)
+    if name in gymnasium.registry:
+        return name
+    try:
+        namespace, stem, version = parse_env_id(name)
+    except gymnasium.error.Error:
+        raise RunError(f"{name!r} is not a Gymnasium id, such as CartPole-v1.") from None
+    if (newest := find_highest_version(namespace, stem)) is not None:
+        if version is None:
+            return get_env_id(namespace, stem, newest)
+        hint = f"Did you mean {get_env_id(namespace, stem, newest)!r}?"
+    elif not (hint := suggestion(name, gymnasium.registry)).endswith("?"):
+        hint = ""
+    if not colon:
+        hint += f" An environment of your own is named with the module that registers it, as my_module:{name}."
+    elif not hint:
+        hint = f"Check that {module} calls gymnasium.register with that id."
+    raise RunError(f"There is no environment {name!r}. {hint.strip()}")
+
+
+def make_env(spec: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+    """Make one instance. It gets its own copy of the kwargs, which it may well change."""
+    env = gymnasium.make(
+        registered_id(spec["id"]),
+        max_episode_steps=spec["max_episode_steps"],
+        disable_env_checker=True,
+        **deepcopy(spec["kwargs"]),
+    )
+    for wrapper in spec["wrappers"]:
+        env = _wrapper(wrapper["id"])(env, **deepcopy(wrapper["kwargs"]))
+        if not isinstance(env, gymnasium.Env):
+            raise RunError(f"The wrapper {wrapper['id']} returned {env!r:.100}, which is no Gymnasium environment.")
+    return env
+
+
+def is_gymnasiums_own(env: gymnasium.Env[Any, Any], spec: Mapping[str, Any]) -> bool:
+    """Tell whether only Gymnasium's code runs in an environment. That draws from no global generator."""
+    modules = [type(env.unwrapped).__module__, *(wrapper["id"] for wrapper in spec["wrappers"])]
+    return ":" not in spec["id"] and all(module.startswith("gymnasium.") for module in modules)
+
+
+def _wrapper(path: str) -> Any:
+    module_name, _, name = path.replace(":", ".").rpartition(".")
+    module = import_user_module(module_name or "gymnasium.wrappers")
+    if not callable(found := getattr(module, name, None)):
+        names = [other for other in dir(module) if not other.startswith("_")]
+        raise RunError(f"There is no wrapper {name!r} in {module.__name__}. {suggestion(name, names)}")
+    return found

@@ -1,0 +1,78 @@
+"""One seed, separate streams, and the global generators that careless code draws from."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+AGENT, CONSTRUCTION, TRAINING, EVALUATION, EVALUATION_POLICY = range(5)
+
+
+def derived_seed(seed: int, stream: int, *position: int) -> int:
+    """Derive a seed that fits a signed 32-bit integer. Only evaluation episodes get odd ones, so none is trained on."""
+    drawn = int(np.random.SeedSequence(seed, spawn_key=(stream, *position)).generate_state(1)[0])
+    return (drawn >> 2 << 1) | (stream == EVALUATION)
+
+
+def episode_seeds(seed: int, environment: int) -> Iterator[int]:
+    """Yield a seed for each episode of one training environment.
+
+    Seeding only the first would not do: `reset(seed=None)` often ends in `np.random.seed(None)`.
+    """
+    return (derived_seed(seed, TRAINING, environment, episode) for episode in count())
+
+
+def seed_globals(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
+
+
+@contextmanager
+def borrowed_globals(seed: int, device: str) -> Iterator[None]:
+    """Seed the global generators for a while, then put them back exactly as they were."""
+    import torch
+
+    python, numpy = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
+        seed_globals(seed)
+        if device != "cpu":
+            torch.cuda.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)
+
+
+class OwnGlobals:
+    """A private set of the global generators, in force within each `with`."""
+
+    def __init__(self, seed: int) -> None:
+        self._python: Any = random.Random(seed).getstate()
+        self._numpy: Any = np.random.MT19937(seed)
+        self._torch: Any = None
+        with self:
+            seed_globals(seed)
+
+    def __enter__(self) -> None:
+        self._swap()
+
+    def __exit__(self, *_: object) -> None:
+        self._swap()
+
+    def _swap(self) -> None:
+        python, numpy = random.getstate(), np.random.get_bit_generator()
+        random.setstate(self._python)
+        np.random.set_bit_generator(self._numpy)
+        self._python, self._numpy = python, numpy
+        if torch := sys.modules.get("torch"):
+            state = torch.default_generator.get_state()
+            if self._torch is not None:
+                torch.default_generator.set_state(self._torch)
+            self._torch = state

@@ -1,0 +1,134 @@
+"""Finding the libraries that plugins declare."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import pluggy
+
+from rlcompare.adapter.declaration import Algorithm, Library
+from rlcompare.errors import InputError, suggestion
+from rlcompare.spec.settings import SHARED
+
+GROUP = "rlcompare"
+hookspec = pluggy.HookspecMarker(GROUP)
+
+
+class Hooks:
+    @hookspec
+    def rlcompare_libraries(self) -> Iterable[Library]:
+        """Return the libraries that this plugin wraps, without importing them."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Registry:
+    libraries: Mapping[str, Library]
+    #: What is wrong with each plugin that was left out, by its name.
+    problems: Mapping[str, str]
+
+    def find(self, name: str) -> Library:
+        """Find a library by its own name or by that of one of its distributions."""
+        by_name = {
+            _folded(distribution): library
+            for library in reversed(list(self.libraries.values()))
+            for distribution in library.distributions
+        } | {_folded(own): library for own, library in self.libraries.items()}
+        if _folded(name) in by_name:
+            return by_name[_folded(name)]
+        if name in self.problems:
+            raise InputError(self.problems[name])
+        raise InputError(f"There is no library {name!r}. {suggestion(name, self.libraries)}")
+
+    def select(self, names: Iterable[str]) -> list[Library]:
+        """Return the named libraries, which must be installed. "all" stands for those that are."""
+        chosen: dict[str, Library] = {}
+        for name in names:
+            if name.lower() == "all":
+                chosen |= {own: library for own, library in self.libraries.items() if installed_versions(library)}
+                continue
+            library = self.find(name)
+            if not installed_versions(library):
+                raise InputError(f"The library {library.name} is not installed. Run: {install_command(library)}")
+            chosen[library.name] = library
+        return list(chosen.values())
+
+
+def discover() -> Registry:
+    """Ask each installed plugin for its libraries. One that fails is reported, and the others are kept."""
+    manager = pluggy.PluginManager(GROUP)
+    manager.add_hookspecs(Hooks)
+    libraries: dict[str, Library] = {}
+    problems = {}
+    # Our own come first, so that a plugin which repeats one of their names is the one left out.
+    for entry in sorted(
+        metadata.entry_points(group=GROUP), key=lambda entry: (_origin(entry) != GROUP, _origin(entry))
+    ):
+        try:
+            plugin = entry.load()
+            manager.register(plugin, f"{_origin(entry)}:{entry.name}")
+            others = [other for other in manager.get_plugins() if other is not plugin]
+            answers = manager.subset_hook_caller("rlcompare_libraries", others)()
+            libraries |= _checked([library for answer in answers for library in answer], libraries)
+        except (Exception, SystemExit) as error:
+            problems[entry.name] = (
+                f"The plugin {entry.name!r} from {_origin(entry)} was left out: {type(error).__name__}: {error}"
+            )
+    return Registry(libraries, problems)
+
+
+def installed_versions(library: Library) -> dict[str, str]:
+    """Return the version of each of a library's distributions, or nothing if any is missing."""
+    try:
+        return {name: metadata.version(name) for name in library.distributions}
+    except metadata.PackageNotFoundError:
+        return {}
+
+
+def install_command(library: Library) -> str:
+    return library.install or f"pip install {' '.join(library.distributions)}"
+
+
+def algorithms_of(library: Library) -> dict[str, Algorithm]:
+    return {algorithm.name: algorithm for algorithm in library.algorithms}
+
+
+def _checked(declared: list[Library], known: Mapping[str, Library]) -> dict[str, Library]:
+    if not declared:
+        raise ValueError("it declares no library; mark a function rlcompare_libraries with @rlcompare.hookimpl")
+    result: dict[str, Library] = {}
+    for library in declared:
+        if not isinstance(library, Library):
+            raise TypeError(f"rlcompare_libraries must return a list of Library, and gave {library!r}")
+        if _folded(library.name) in {"all", *map(_folded, known), *map(_folded, result)}:
+            raise ValueError(f"the library name {library.name!r} is taken")
+        if isinstance(library.distributions, str) or not library.distributions:
+            raise ValueError(f"{library.name} must give its distributions as a tuple of one or more names")
+        if len(algorithms_of(library)) < len(library.algorithms):
+            raise ValueError(f"{library.name} declares two algorithms with one name")
+        if library.presets is not None and not Path(library.presets).is_dir():
+            raise ValueError(f"the presets of {library.name} are not in a folder: {library.presets}")
+        for algorithm in library.algorithms:
+            _check_algorithm(algorithm)
+        result[library.name] = library
+    return result
+
+
+def _check_algorithm(algorithm: Algorithm) -> None:
+    if algorithm.like is not None and algorithm.like not in SHARED:
+        raise ValueError(f"{algorithm.name} cannot be like {algorithm.like!r}. {suggestion(algorithm.like, SHARED)}")
+    shared = SHARED.get(algorithm.like or algorithm.name, {})
+    if redefined := [name for name in algorithm.settings if name in shared]:
+        raise ValueError(f"{algorithm.name} redefines the shared setting {redefined[0]!r}")
+    known = ["n_envs", *shared, *algorithm.settings]
+    if unknown := [name for name in algorithm.mapping if name not in known]:
+        raise ValueError(f"{algorithm.name} maps {unknown[0]!r}, which is no setting. {suggestion(unknown[0], known)}")
+
+
+def _origin(entry: metadata.EntryPoint) -> str:
+    return entry.dist.name if entry.dist else entry.module
+
+
+def _folded(name: str) -> str:
+    return name.lower().replace("_", "-")

@@ -1,0 +1,22 @@
+"""The checks on a request that need a worker, since they run the user's code or a library's. They write nothing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rlcompare.errors import RunError
+from rlcompare.protocol.inspection import inspect_env
+
+
+def inspect(spec: Mapping[str, Any], _: object) -> dict[str, Any]:
+    return inspect_env(spec)
+
+
+def build(job: Mapping[str, Any], _: object) -> None:
+    """Build an agent without training it: only the library knows which native values it takes."""
+    import torch
+
+    from rlcompare.protocol.training import Training
+
+    if job["device"] != "cpu" and (torch.device(job["device"]).index or 0) >= torch.cuda.device_count():
+        raise RunError(f"There is no device {job['device']}: torch {torch.__version__} finds none. Use --device cpu.")
+    Training(job)

@@ -1,0 +1,41 @@
+"""Planning with a pool at hand, for the checks that must run code."""
+
+from collections.abc import Sequence
+
+from rlcompare.errors import InputError
+from rlcompare.plan import Entry, EnvFacts, Plan, make_plan
+from rlcompare.registry import discover
+from rlcompare.runner.pool import Pool, Task
+from rlcompare.spec.request import Request
+from rlcompare.spec.study import Env
+
+
+def plan_with(pool: Pool, request: Request) -> Plan:
+    return make_plan(request, discover(), lambda envs: inspect_envs(pool, envs))
+
+
+def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:
+    """Try each environment. Do this first in a pool: what the server has imported hides what an environment imports."""
+    facts = {}
+    for outcome in pool.run(Task("rlcompare.runner.checks:inspect", env.model_dump()) for env in envs):
+        if outcome.error:
+            raise InputError(f"Cannot use the environment {envs[outcome.index].id}. {outcome.error}")
+        facts[outcome.index] = EnvFacts(**outcome.result)
+    return [facts[index] for index in range(len(envs))]
+
+
+def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
+    """Refuse native values that a library does not take, and a device that is not there."""
+    doubtful = [entry for entry in entries if entry.spec["native"] or entry.device_kind != "cpu"]
+    for outcome in pool.run(Task("rlcompare.runner.checks:build", e.run(0).job, preload_for(e)) for e in doubtful):
+        if outcome.error:
+            entry = doubtful[outcome.index]
+            native = (
+                f" with the native values {entry.spec['native'][entry.library.name]}" if entry.spec["native"] else ""
+            )
+            raise InputError(f"Cannot build {entry.name}{native}. {outcome.error}")
+
+
+def preload_for(entry: Entry) -> tuple[str, ...]:
+    # Torch imports its compiler when the first optimiser is made, which would cost each worker over a second.
+    return ("rlcompare.protocol.training", "torch._dynamo", entry.algorithm.builder.partition(":")[0])

@@ -1,0 +1,127 @@
+"""The command's side of the warm server: tasks in, outcomes out, a bounded number at once."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from multiprocessing import Pipe
+from typing import Any, Self
+
+from rlcompare.errors import InputError
+from rlcompare.spec.values import integer
+
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"),
+    "PYTHONHASHSEED": "0",  # An environment that iterates over a set of strings must repeat too.
+    "PYTHONUNBUFFERED": "1",  # So that a crash loses no line of the log.
+    # Keeps glibc from giving every freed tensor back to the system and asking for it again.
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    #: "module:name" of a function that takes the payload and a function for sending progress.
+    function: str
+    payload: Mapping[str, Any]
+    #: What the server imports before forking, beside the function's module, so that later tasks find it ready.
+    preload: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    #: The task's place among those given.
+    index: int
+    result: Any = None
+    error: str | None = None
+
+
+def worker_count(jobs: Any) -> int:
+    """Check `--jobs`. By default it is the number of cores that this process may use."""
+    if jobs is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        return integer(jobs, 1)
+    except ValueError as error:
+        raise InputError(f"jobs {error}.") from None
+
+
+class Pool:
+    """Each task gets a new process, so a crash costs that task alone. No process outlives the `with`."""
+
+    def __init__(self, jobs: Any = None) -> None:
+        self.jobs = worker_count(jobs)
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """End the server and its workers, and wait until they are gone."""
+        self._channel.close()
+        self._server.terminate()
+        self._server.wait()
+
+    def run(self, tasks: Iterable[Task], progress: Callable[[int, Any], None] | None = None) -> Iterator[Outcome]:
+        """Yield each task's outcome as it ends. `progress` gets a task's index and whatever it sends."""
+        waiting = enumerate(tasks)
+        running: dict[int, Outcome | None] = {}
+        while True:
+            for index, task in islice(waiting, self.jobs - len(running)):
+                running[index] = None
+                preload = [task.function.partition(":")[0], *task.preload]
+                message = {"id": index, "function": task.function, "payload": task.payload, "preload": preload}
+                with suppress(ConnectionError):  # The read below finds the server gone.
+                    self._channel.send_bytes(json.dumps(message).encode())
+            if not running:
+                return
+            try:
+                index, kind, value = json.loads(self._channel.recv_bytes())
+            except (EOFError, ConnectionError):
+                self.stop()
+                cause = f"The workers' server {_ending(self._server.returncode)}."
+                yield from (outcome or Outcome(index, error=cause) for index, outcome in running.items())
+                running.clear()
+                self._start()
+                continue
+            if kind == "exit":
+                yield running.pop(index) or Outcome(index, error=f"The worker {_ending(value)}.")
+            elif kind != "progress":
+                running[index] = Outcome(index, **{kind: value})
+            elif progress:
+                progress(index, value)
+
+    def _start(self) -> None:
+        self._channel, theirs = Pipe()
+        # What libraries print as they are imported collects in this file, and each run copies it into its log.
+        with theirs, tempfile.TemporaryFile("a+b") as output:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", "-m", "rlcompare.runner.server", str(theirs.fileno()), json.dumps(_path())],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                env={**os.environ, **_ENVIRONMENT},
+                start_new_session=True,  # Ctrl-C reaches the command alone, which then ends the rest in order.
+            )
+
+
+def _path() -> list[str]:
+    return [os.path.abspath(folder) for folder in sys.path]  # noqa: PTH100
+
+
+def _ending(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code} before it was done"
+    hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
+    return f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"

@@ -1,0 +1,113 @@
+"""The warm server: it imports what tasks need once, and forks a worker for each.
+
+It is a program of its own, not multiprocessing's fork server, which would import the user's script again. Messages
+are JSON. It ends, and ends its workers, when the command closes the channel or dies.
+"""
+
+import ctypes
+import faulthandler
+import gc
+import json
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing.connection import Connection, wait
+from pkgutil import resolve_name
+from typing import Any
+
+from rlcompare.protocol.instances import PROCESSES, described
+from rlcompare.runner.logs import log_to
+
+_PR_SET_PDEATHSIG = 1
+#: A worker's own children can hold its pipes open after it has died, so silence is checked this often.
+_POLL_SECONDS = 0.25
+
+
+@dataclass
+class _Worker:
+    task: int
+    process: Any
+    pipe: Connection
+
+
+def serve(channel: Connection) -> None:
+    workers: list[_Worker] = []
+    try:
+        while True:
+            waited = [channel, *(worker.pipe for worker in workers), *(worker.process.sentinel for worker in workers)]
+            if channel in wait(waited, _POLL_SECONDS):
+                workers.append(_start(json.loads(channel.recv_bytes()), channel))
+            for worker in workers.copy():
+                ended = not worker.process.is_alive()
+                with suppress(EOFError):
+                    while worker.pipe.poll():
+                        channel.send_bytes(worker.pipe.recv_bytes())
+                if ended:
+                    workers.remove(worker)
+                    _end(worker)
+                    channel.send_bytes(json.dumps([worker.task, "exit", worker.process.exitcode]).encode())
+    except (EOFError, ConnectionError):
+        pass
+    finally:
+        for worker in workers:
+            _end(worker)
+
+
+def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
+    for module in task["preload"]:
+        with suppress(Exception, SystemExit):  # The worker meets the same error, and reports it as its own.
+            import_module(module)
+    gc.freeze()  # Keeps the collector off the imported objects, which saves both time and copied pages.
+    ours, theirs = PROCESSES.Pipe(duplex=False)
+    process = PROCESSES.Process(target=_work, args=(task, theirs, channel))
+    process.start()
+    theirs.close()
+    return _Worker(task["id"], process, ours)
+
+
+def _end(worker: _Worker) -> None:
+    """End a worker and whatever it started, such as a simulator."""
+    worker.process.kill()
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(worker.process.pid, signal.SIGKILL)
+    worker.process.join()
+    worker.pipe.close()
+
+
+def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection) -> None:
+    os.setpgid(0, 0)
+    channel.close()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _on_parents_death(signal.SIGKILL)
+    log_to(None)
+    faulthandler.enable()
+
+    def send(kind: str, value: Any) -> None:
+        pipe.send_bytes(json.dumps([task["id"], kind, value]).encode())
+
+    try:
+        send("result", resolve_name(task["function"])(task["payload"], lambda value: send("progress", value)))
+    except BaseException as error:
+        traceback.print_exc()
+        send("error", described(error))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)  # An orderly exit would wait for any thread that the environment left running.
+
+
+def _on_parents_death(signal_number: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal_number)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _on_parents_death(signal.SIGTERM)
+    sys.path[:] = json.loads(sys.argv[2])
+    serve(Connection(int(sys.argv[1])))
+    os._exit(0)  # Unloading torch takes most of a second.

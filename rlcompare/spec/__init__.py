@@ -1,0 +1,1 @@
+"""What the user asks for, validated: studies, presets and the shared settings."""

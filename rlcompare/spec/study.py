@@ -1,0 +1,187 @@
+"""The shape of a study and of a preset. The values of settings are checked later, once the algorithm is known."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from os import PathLike, fspath
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
+
+from rlcompare.errors import InputError, suggestion
+from rlcompare.spec import values
+
+MATCHED_MODE, DEFAULTS_MODE = MODES = ("matched", "defaults")
+MOST_SEEDS = 100_000
+
+
+def listed(value: Any) -> list[Any]:
+    """Read one item, a comma-separated text or a sequence as a list."""
+    if isinstance(value, PathLike):
+        return [fspath(value)]
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    if isinstance(value, list | tuple | range):
+        return [fspath(item) if isinstance(item, PathLike) else item for item in value]
+    return [value]
+
+
+def _seeds(value: Any) -> list[int]:
+    if isinstance(value, list | tuple | range):
+        if not 1 <= len(value) <= MOST_SEEDS:
+            raise ValueError(f"must list from 1 to {MOST_SEEDS} seeds")
+        return list(dict.fromkeys(values.integer(seed, 0) for seed in value))
+    return _seeds(range(values.integer(value, 1)))
+
+
+def _device(value: Any) -> str:
+    kind, colon, index = str(value).partition(":")
+    kind = values.choice(kind, ("cpu", "cuda", "auto"))
+    return f"{kind}:{values.integer(index, 0)}" if colon and kind == "cuda" else kind
+
+
+Count = Annotated[int, BeforeValidator(lambda value: values.integer(value, 1))]
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Integral) else value)]
+Listed = BeforeValidator(listed)
+
+
+class Section(BaseModel):
+    """A mapping in a config. A key with nothing after it counts as absent, and an unknown key is refused."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+    #: Other spellings of keys.
+    synonyms: ClassVar[dict[str, str]] = {}
+    #: The key that a plain text stands for.
+    shorthand: ClassVar[str | None] = None
+
+    @classmethod
+    def parse(cls, data: Any, source: str) -> Self:
+        """Validate data, naming `source` and the place within it in any error."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(".")
+            problem = {
+                "value_error": first["msg"].removeprefix("Value error, "),
+                "missing": "is missing",
+            }.get(first["type"], f"is wrong: {first['msg']}, not {first['input']!r}")
+            raise InputError(sentence(source, f"{place or 'the config'} {problem}")) from None
+
+    @classmethod
+    def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """Rewrite the shorter forms that a section allows."""
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, str) and cls.shorthand:
+            data = {cls.shorthand: data.strip()}
+        if not isinstance(data, Mapping):
+            raise ValueError(f"must be a mapping of keys to values, not {data!r}")
+        result: dict[str, Any] = {}
+        for written, value in cls.rearranged({key: value for key, value in data.items() if value is not None}).items():
+            key = cls.synonyms.get(written, written)
+            if key not in cls.model_fields:
+                hint = suggestion(str(written), cls.model_fields)
+                if "settings" in cls.model_fields:
+                    hint += " Settings, such as gamma, go under 'settings'."
+                raise ValueError(f"has no key {written!r}. {hint}")
+            if key in result:
+                raise ValueError(f"gives {key!r} twice, once as {written!r}")
+            result[key] = value
+        return result
+
+
+def sentence(source: str, problem: str) -> str:
+    """Join where an error lies, which is empty for flags, and what it is."""
+    return (f"{source}: " if source else "") + problem + ("" if problem.endswith((".", "?")) else ".")
+
+
+class Wrapper(Section):
+    shorthand = "id"
+    id: str
+    kwargs: dict[str, JsonValue] = {}
+
+    @classmethod
+    def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if len(data) == 1 and "id" not in data and "kwargs" not in data:  # {package.Class: {its: kwargs}}
+            ((name, kwargs),) = data.items()
+            return {"id": name, "kwargs": kwargs}
+        return data
+
+
+class Env(Section):
+    shorthand = "id"
+    id: str
+    kwargs: dict[str, JsonValue] = {}
+    wrappers: Annotated[list[Wrapper], Listed] = []
+    max_episode_steps: Count | None = None
+
+    @classmethod
+    def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
+        kwargs = data.get("kwargs")
+        if isinstance(kwargs, Mapping) and "max_episode_steps" in kwargs:  # Where gymnasium.make takes it.
+            rest = {key: value for key, value in kwargs.items() if key != "max_episode_steps"}
+            return {"max_episode_steps": kwargs["max_episode_steps"], **data, "kwargs": rest}
+        return data
+
+
+class Evaluation(Section):
+    every: Count | None = None
+    episodes: Count | None = None
+    sample_actions: Annotated[bool, BeforeValidator(values.flag)] | None = None
+
+
+class Layer(Section):
+    """What a preset, a study and the flags can each say about training. Later layers win."""
+
+    steps: Count | None = None
+    evaluation: Evaluation = Field(default_factory=Evaluation)
+    settings: dict[str, Any] = {}
+    native: dict[str, dict[str, JsonValue]] = {}
+    label: Text | None = None
+
+    @classmethod
+    def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if "time_limit" in data and isinstance(data.get("settings", {}), Mapping):
+            data["settings"] = {"time_limit": data.pop("time_limit"), **data.get("settings", {})}
+        return data
+
+
+class Recipe(Layer):
+    """An algorithm with values of its own. In a study, a plain text names an algorithm, a preset or a file."""
+
+    shorthand = "algorithm"
+    algorithm: str
+    #: In a preset: the environments for which it applies without being named.
+    default_for: Annotated[list[str], Listed] = []
+
+
+class Study(Layer):
+    synonyms: ClassVar[dict[str, str]] = {
+        "lib": "libraries",
+        "library": "libraries",
+        "algorithm": "algorithms",
+        "env": "envs",
+        "environments": "envs",
+    }
+    libraries: Annotated[list[str], Listed, Field(min_length=1)] = ["all"]
+    algorithms: Annotated[list[Recipe], Listed] = []
+    envs: Annotated[list[Env], Listed] = []
+    seeds: Annotated[list[int], BeforeValidator(_seeds)] = [0]
+    mode: Annotated[
+        list[Annotated[str, BeforeValidator(lambda value: values.choice(value, MODES))]], Listed, Field(min_length=1)
+    ] = [MATCHED_MODE]
+    device: Annotated[str, BeforeValidator(_device)] = "cpu"
+
+    @classmethod
+    def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if "seed" in data:
+            if "seeds" in data:
+                raise ValueError("gives both seed and seeds: keep one")
+            data["seeds"] = [data.pop("seed")]
+        if isinstance(data.get("settings"), str) and "mode" not in data:  # As the flag --settings has it.
+            data["mode"] = data.pop("settings")
+        data.pop("default_for", None)  # So that a copy of a preset is a config like any other.
+        return super().rearranged(data)

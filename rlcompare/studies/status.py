@@ -1,0 +1,33 @@
+"""What a store holds: each run's state, and one run's evaluations."""
+
+from os import PathLike
+
+import pandas as pd
+
+from rlcompare.store.layout import DEFAULT_STORE
+from rlcompare.store.read import read_rows, read_runs
+
+
+def status(store: str | PathLike[str] = DEFAULT_STORE) -> pd.DataFrame:
+    """Return a row for each run: finished, running, failed or interrupted, how far it got, and its latest score."""
+    runs = with_latest_return(read_runs(store))
+    shown = ["run_id", "library", "algorithm", "env", "seed", "entry_id", "label", "mode", "status", "steps", "budget"]
+    return runs[[*shown, "latest_return", "train_seconds", "error", "path"]]
+
+
+def with_latest_return(runs: pd.DataFrame) -> pd.DataFrame:
+    """Add the mean return of each run's last evaluation so far."""
+    rows = read_rows(runs, "evaluations", ["run_id", "step", "episode_return"])
+    last = rows[rows["step"] == rows.groupby("run_id")["step"].transform("max")]
+    return runs.assign(latest_return=runs["run_id"].map(last.groupby("run_id")["episode_return"].mean()))
+
+
+def evaluation_table(run: pd.DataFrame) -> pd.DataFrame:
+    """Summarise each evaluation point of one run, given as a frame of its one row."""
+    points = read_rows(run, "evaluations").rename(columns={"step": "steps"}).groupby("steps", as_index=False)
+    statistics = {"mean": "mean", "median": "median", "stdev": "std", "min": "min", "max": "max"}
+    return points.agg(
+        episodes=("train_episodes", "first"),
+        seconds=("train_seconds", "first"),
+        **{name: ("episode_return", statistic) for name, statistic in statistics.items()},
+    )

@@ -1,0 +1,114 @@
+"""`rlcompare.run`: plan a study and train what the store lacks."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from rlcompare.errors import InputError, RunError
+from rlcompare.runner.pool import Pool
+from rlcompare.spec.request import Algorithms, Envs, Names, make_request
+from rlcompare.store.layout import DEFAULT_STORE, table_file, writable_store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rlcompare.plan import Plan
+    from rlcompare.runner.local import Trainer
+
+
+def run(
+    algorithm: Algorithms,
+    env: Envs | None = None,
+    *,
+    lib: Names | None = None,
+    seeds: int | str | Sequence[int] | None = None,
+    seed: int | str | None = None,
+    steps: float | str | None = None,
+    eval_every: float | str | None = None,
+    eval_episodes: int | str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    mode: Names | None = None,
+    device: str | None = None,
+    label: str | None = None,
+    output: str | PathLike[str] = DEFAULT_STORE,
+    jobs: int | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    until_decided: bool = False,
+    max_seeds: int | None = None,
+    margin: float | None = None,
+    progress: bool = True,
+) -> "pd.DataFrame":
+    """Train and evaluate each run that is not in the store yet, and return a row for every run that was asked for.
+
+    The arguments are those of `rlcompare run`. `algorithm` may also be a whole study, as a path or a mapping;
+    `settings` holds what `--set` takes, and `mode` is `--settings`. The rows are those of the table "run", with
+    `final_return` added. A run that fails does not raise: its `status` and `error` say so. Bad input raises
+    `InputError` before anything is written.
+    """
+    evaluation = {"every": eval_every, "episodes": eval_episodes}
+    study = {"libraries": lib, "seeds": seeds, "seed": seed, "steps": steps, "evaluation": evaluation}
+    request = make_request(algorithm, env, settings, **study, mode=mode, device=device, label=label)
+    if max_seeds is not None and not until_decided:
+        raise InputError("--max-seeds limits --until-decided. Add that flag, or give a number of seeds with --seeds.")
+    store = writable_store(output)
+    with Pool(jobs) as pool:
+        # These take a while to import, which the pool's server spends starting.
+        from rlcompare.analysis.comparison import check_margin
+        from rlcompare.runner.local import Trainer
+        from rlcompare.runner.planning import plan_with
+        from rlcompare.runner.progress import Progress
+        from rlcompare.studies import until_decided as sequential
+
+        check_margin(margin)
+        plan = plan_with(pool, request)
+        plan.require_supported()
+        if until_decided:
+            sequential.check_design(plan, max_seeds=max_seeds, margin=margin)
+        trainer = Trainer(pool, store, force, Progress(quiet=not progress))
+        for notice in plan.notices:
+            trainer.progress.notice(notice)
+        if dry_run:
+            return _planned(plan, trainer)
+        if until_decided:
+            sequential.until_decided(plan, trainer.train, store, max_seeds=max_seeds, margin=margin)
+        else:
+            trainer.train(plan.runs)
+    return _results(trainer)
+
+
+def _planned(plan: "Plan", trainer: "Trainer") -> "pd.DataFrame":
+    import pandas as pd
+
+    trainer.require_buildable(plan.runs)
+    return pd.DataFrame(
+        {
+            **run.keys,
+            "entry_id": run.entry.entry_id,
+            "label": run.entry.label,
+            "mode": run.entry.spec["mode"],
+            "budget": run.entry.spec["steps"],
+            "eval_every": run.entry.spec["evaluation"]["every"],
+            "eval_episodes": run.entry.spec["evaluation"]["episodes"],
+            "status": "due" if trainer.is_due(run) else "finished",
+            "caveats": run.entry.caveats,
+        }
+        for run in plan.runs
+    )
+
+
+def _results(trainer: "Trainer") -> "pd.DataFrame":
+    from rlcompare.store.schema import FINISHED
+    from rlcompare.store.read import read_folders
+    from rlcompare.studies.status import with_latest_return
+
+    folders = []
+    for run_id, run in trainer.asked.items():
+        # A forced attempt that failed is this call's outcome, though the store keeps the earlier result.
+        folder = trainer.slot(run).unfinished if run_id in trainer.errors else trainer.slot(run).finished
+        if not table_file(folder, "run").exists():
+            raise RunError(f"{run.name} could not be stored in {trainer.store}. {trainer.errors.get(run_id, '')}")
+        folders.append(folder)
+    runs = with_latest_return(read_folders(folders))
+    runs["final_return"] = runs.pop("latest_return").where(runs["status"] == FINISHED)
+    return runs
