@@ -1,0 +1,121 @@
+"""What figures and pages are made from. Each table of a store is read once, and only if something asks for it."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from rlcompare.analysis.comparison import Comparison, compare_runs
+from rlcompare.analysis.curves import metric_curves, seed_curves, training_curves
+from rlcompare.reporting.looks import Look, assign_looks
+from rlcompare.reporting.wording import counted, listed
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
+
+_ABOUT_THE_DRIVER = re.compile(r"rlcompare's (own )?loop|\btrainers?\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Member:
+    """An entry as a figure shows it, with its number of runs by status. An aggregate over tasks has no counts."""
+
+    entry: str
+    look: Look
+    counts: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The entries that share axes: those of one task, and beside them any imported on the same environment."""
+
+    title: str
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """`runs` is from `read_entries`. The margin and the threshold are those of `compare`."""
+
+    runs: pd.DataFrame
+    margin: float | None = None
+    threshold: float | None = None
+
+    @cached_property
+    def evaluations(self) -> pd.DataFrame:
+        return seed_curves(self.runs)
+
+    @cached_property
+    def training(self) -> pd.DataFrame:
+        return training_curves(self.runs)
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return metric_curves(self.runs)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return compare_runs(self.runs, self.evaluations, margin=self.margin, threshold=self.threshold)
+
+    @cached_property
+    def entries(self) -> pd.DataFrame:
+        """Each entry's first run by `entry`, with whether it is `imported` and the name that it is `drawn_as`."""
+        entries = self.runs.drop_duplicates("entry").set_index("entry", drop=False).rename_axis(None)
+        imported = entries["protocol"] != OWN_PROTOCOL
+        # An imported task's name is its environment and then its protocol, which the entry carries into other axes.
+        marks = [task.removeprefix(env) for task, env in zip(entries["task_name"], entries["env"], strict=True)]
+        return entries.assign(imported=imported, drawn_as=entries["name"].mask(imported, entries["name"] + marks))
+
+    @cached_property
+    def looks(self) -> dict[str, Look]:
+        return assign_looks(self.entries[["library", "imported", "drawn_as"]].itertuples(index=False, name=None))
+
+    @cached_property
+    def in_legend_order(self) -> pd.DataFrame:
+        places = {label: look.index for label, look in self.looks.items()}
+        return self.entries.sort_values("drawn_as", key=lambda labels: labels.map(places), kind="stable")
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for entry, status in zip(self.runs["entry"], self.runs["status"], strict=True):
+            counts[entry][status] += 1
+
+        def members(entries: pd.DataFrame) -> list[Member]:
+            return [Member(entry, self.looks[label], counts[entry]) for entry, label in entries["drawn_as"].items()]
+
+        groups = []
+        for env, entries in self.in_legend_order.groupby("env"):
+            beside, own = members(entries[entries["imported"]]), entries[~entries["imported"]]
+            tasks = {title: members(task) for title, task in own.groupby("task_name")} or {env: []}
+            groups += [Group(title, (*task, *beside)) for title, task in tasks.items()]
+        return groups
+
+    @cached_property
+    def timing_notes(self) -> list[str]:
+        """What the stored explanations say about who drove each library, which its times depend on."""
+        libraries: dict[str, dict[str, None]] = defaultdict(dict)
+        for library, explanation in self.entries[["library", "explanation"]].drop_duplicates().to_numpy():
+            for difference in parsed(explanation).get("differences", ()):
+                if _ABOUT_THE_DRIVER.search(difference):
+                    libraries[difference][library] = None
+        return [f"{listed(names)}: {difference}" for difference, names in libraries.items()]
+
+
+def parsed(text: Any) -> dict[str, Any]:
+    """Read a JSON column of a run. An imported run may have none."""
+    return json.loads(text) if isinstance(text, str) else {}
+
+
+def seed_count(members: Iterable[Member]) -> str:
+    """Say how many runs stand behind one label, as in "3 seeds, 2 failed"."""
+    counts = [member.counts for member in members if member.counts]
+    if not counts:
+        return ""
+    fewest, most = (extreme(count.get(FINISHED, 0) for count in counts) for extreme in (min, max))
+    finished = ("" if fewest == most else f"{fewest} to ") + counted(most, "seed") if most else "no finished seed"
+    others = {status: sum(count.get(status, 0) for count in counts) for status in (FAILED, INTERRUPTED, RUNNING)}
+    return ", ".join([finished, *(f"{count:,} {status}" for status, count in others.items() if count)])
