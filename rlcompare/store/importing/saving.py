@@ -1,0 +1,142 @@
+"""Writing imported runs into a store: never twice, and never over other data unasked."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from rlcompare.errors import InputError
+from rlcompare.store import write
+from rlcompare.store.importing import tasks
+from rlcompare.store.importing.grid import Grid
+from rlcompare.store.importing.log import TABLES, Log
+from rlcompare.store.importing.tasks import Placement
+from rlcompare.store.layout import FINISHED_FOLDER, UNFINISHED_FOLDER, Slot
+from rlcompare.store.read import read_runs
+from rlcompare.store.schema import FINISHED, RUNNING
+
+ADDED, UNCHANGED, REPLACED = "added", "unchanged", "replaced"
+
+
+@dataclass(frozen=True)
+class Record:
+    """An imported run: its row, and what recognises it when it comes again."""
+
+    row: dict[str, Any]
+    placement: Placement
+    source: str
+    data_id: str
+
+
+def stored_records(store: Path) -> list[Record]:
+    if not any(any((store / part).glob("[!.]*/run.parquet")) for part in (FINISHED_FOLDER, UNFINISHED_FOLDER)):
+        return []
+    runs = read_runs(store)
+    records = []
+    # An import that was killed while it wrote a run has left a row with no explanation.
+    for row in runs[runs["protocol"].str.startswith("imported:") & runs["explanation"].notna()].to_dict("records"):
+        if origin := json.loads(row["explanation"]).get("imported"):
+            records.append(Record(row, Placement(**origin["placement"]), origin["source"], origin["data_id"]))
+    return records
+
+
+def record_of(log: Log, placement: Placement, data_id: str) -> Record:
+    names, end = log.names, Grid.of(log).end
+    source = f"{Path(log.path).resolve()} {log.part}".strip()
+    spec = {
+        "libraries": [names["library"]],
+        "algorithms": [names["algorithm"]],
+        "envs": [{"id": names["env"], "kwargs": log.env_settings, "wrappers": []}],
+        "seed": names["seed"],
+        "steps": placement.budget,
+        "evaluation": placement.evaluation,
+        "settings": log.settings,
+        "native": {},
+    }
+    origin = {"source": source, "data_id": data_id, "placement": asdict(placement)}
+    finished = placement.status == FINISHED
+    row = {
+        **{"label": None, **names},
+        "run_id": placement.run_id,
+        "entry_id": placement.entry_id,
+        "task_id": placement.task_id,
+        "library_version": log.library_version,
+        "protocol": f"imported:{log.kind}",
+        "status": placement.status,
+        "error": None if finished else f"The log ends at step {end} of {placement.budget}.",
+        "budget": placement.budget,
+        "steps": placement.budget if finished else end,
+        "train_seconds": _train_seconds(log),
+        "caveats": list(tasks.caveats(log, placement)),
+        "spec": json.dumps(spec),
+        "explanation": json.dumps(
+            {"rows": [], "differences": [], "exceptions": {}, "source": None, "imported": origin}
+        ),
+    }
+    return Record(row, placement, source, data_id)
+
+
+def _train_seconds(log: Log) -> float | None:
+    table = log.tables.get("evaluations", {})
+    seconds = table["train_seconds"].iloc[-1:].dropna() if "train_seconds" in table else ()
+    return next(map(float, seconds), None)
+
+
+def displaced(new: Sequence[Record], stored: Sequence[Record], force: bool) -> list[list[Record]]:
+    """Return, for each new run, the stored runs whose place it takes. Without `force` there may be none."""
+    by_id = {old.placement.run_id: old for old in stored}
+    by_source: dict[str, list[Record]] = {}
+    for old in stored:
+        by_source.setdefault(old.source, []).append(old)
+    firsts: dict[str, Record] = {}
+    found = []
+    for record in new:
+        if (first := firsts.setdefault(record.placement.run_id, record)) is not record:
+            raise InputError(
+                f"{first.source} and {record.source} hold different data for the same run: {_title(record)}. Import "
+                "one of them, or each by itself with its own --seed or --label."
+            )
+        olds = [old for old in by_source.get(record.source, []) if _same_log(old, record)]
+        if (same_id := by_id.get(record.placement.run_id)) and not any(old is same_id for old in olds):
+            olds.append(same_id)
+        if olds and not force:
+            if olds[0].data_id == record.data_id:
+                problem, other = f"{record.source} is in the store already, as {_title(olds[0])}", ""
+            else:
+                problem = f"The store has other data for {_title(olds[0])}, from {olds[0].source}, than {record.source}"
+                other = ", or --seed or --label if this is another run"
+            raise InputError(f"{problem}. Give --force to replace it{other}.")
+        found.append(olds)
+    return found
+
+
+def _same_log(old: Record, new: Record) -> bool:
+    """Tell whether two runs from one path are one log: under other names now, or grown since."""
+    grown = old.placement.family == new.placement.family and old.placement.seed == new.placement.seed
+    return old.data_id == new.data_id or grown or max(old.placement.seed, new.placement.seed) < 0
+
+
+def _title(record: Record) -> str:
+    return "{library} {algorithm} on {env}, seed {seed}, {budget} steps".format(**record.row)
+
+
+def save(store: Path, log: Log, record: Record, olds: Sequence[Record]) -> None:
+    """Write a run, and only then remove those that it replaces."""
+    slot = Slot.of(store, record.row)
+    with slot.lock():
+        if not olds and slot.finished.exists():
+            raise InputError(f"Another command has just written {_title(record)}. Run this one again.")
+        folder = write.begin(slot, {**record.row, "status": RUNNING, "explanation": None})
+        for table in TABLES:
+            write.write_table(folder, table, record.row, dict(log.tables.get(table, {}).items()))
+        write.write_run(folder, record.row)
+        if record.row["status"] == FINISHED:
+            write.publish(slot)
+        else:
+            shutil.rmtree(slot.finished, ignore_errors=True)
+    for old in olds:
+        if (old_slot := Slot.of(store, old.row)) != slot:
+            with old_slot.lock():
+                shutil.rmtree(old.row["path"], ignore_errors=True)
