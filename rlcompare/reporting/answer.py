@@ -20,7 +20,7 @@ from rlcompare.analysis.measures import (
 from rlcompare.reporting.wording import counted, listed
 from rlcompare.store.schema import OWN_PROTOCOL
 
-_MOST_PAIRS = 3
+_MOST_PAIRS, _MOST_NAMED = 3, 4
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def overview(comparison: Comparison, by_task: list[Answer]) -> list[str]:
         wins = Counter(answer.winner for answer in contests)
         open_count = wins.pop(None, 0)
         parts = [f"{winner} does best on {count}" for winner, count in wins.most_common()]
-        parts += [f"no entry beats all the others on {open_count if wins else 'any'}"] if open_count else []
+        parts += [f"there is no single winner on {open_count if wins else 'any'}"] if open_count else []
         sentences.append(f"Of {len(contests)} tasks, {listed(parts)}.")
     means = comparison.aggregates[comparison.aggregates["measure"] == "iqm"]
     for protocol, rows in means.groupby("protocol", sort=False):
@@ -94,7 +94,8 @@ def _answer(entries: pd.DataFrame, pairs: dict[str, list[Any]], comparison: Comp
     elif verdicts == {UNDECIDED}:
         headline = f"These seeds do not settle which entry has the better {title}."
     else:
-        headline = f"No entry beats all the others in {title}."
+        loser = _winner(pairs[measure], names, side=1)
+        headline = f"No single winner in {title}" + (f", but {loser} trails all the others." if loser else ".")
     if len(pairs[measure]) <= _MOST_PAIRS:
         details = [_on_pair(pair) for pair in sorted(pairs[measure], key=lambda pair: pair.verdict == UNDECIDED)]
     else:
@@ -120,8 +121,9 @@ def _beaten(pair: Any) -> tuple[str, str] | None:
     return {BETTER: (pair.a, pair.b), WORSE: (pair.b, pair.a)}.get(pair.verdict)
 
 
-def _winner(pairs: list[Any], names: list[str]) -> str | None:
-    wins = Counter(order[0] for order in map(_beaten, pairs) if order)
+def _winner(pairs: list[Any], names: list[str], side: int = 0) -> str | None:
+    """Return the entry that beats all the others or, with `side` 1, that they all beat."""
+    wins = Counter(order[side] for order in map(_beaten, pairs) if order)
     return next((name for name, count in wins.items() if count == len(names) - 1), None)
 
 
@@ -131,12 +133,15 @@ def _on_pair(pair: Any) -> str:
         return f"{order[0]} is better than {order[1]}, by {interval(abs(pair.gap), *ends)}."
     if pair.verdict == EQUIVALENT:
         return f"{pair.a} and {pair.b} are equivalent: they differ by less than {number(pair.margin)}."
+    return f"{pair.a} against {pair.b} is undecided{_remedy(pair)}."
+
+
+def _remedy(pair: Any) -> str:
     reason = f" ({pair.reason})" if pair.reason else ""
-    remedy = ""
-    if pd.notna(pair.more_seeds):
-        more = counted(int(pair.more_seeds), "more seed")
-        remedy = f": it takes at least {more}" if pd.isna(pair.gap) else f": about {more} each may settle it"
-    return f"{pair.a} against {pair.b} is undecided{reason}{remedy}."
+    if pd.isna(pair.more_seeds):
+        return reason
+    more = counted(int(pair.more_seeds), "more seed")
+    return reason + (f": it takes at least {more}" if pd.isna(pair.gap) else f": about {more} each may settle it")
 
 
 def _on_leader(leader: str, pairs: list[Any]) -> Iterator[str]:
@@ -145,19 +150,32 @@ def _on_leader(leader: str, pairs: list[Any]) -> Iterator[str]:
     for pair in pairs:
         order = _beaten(pair)
         if leader not in (pair.a, pair.b):
-            others["with a winner" if order else pair.verdict] += 1
+            others["won by one side" if order else pair.verdict] += 1
             continue
         if order:
             relation = "better than" if order[0] == leader else "worse than"
         else:
             relation = "equivalent to" if pair.verdict == EQUIVALENT else "undecided against"
         rivals[relation].append(pair.b if pair.a == leader else pair.a)
-    yield from (f"{leader} is {relation} {listed(names)}." for relation, names in rivals.items() if names)
-    yield f"That leaves {others.total()} pairs: {listed(f'{count} {state}' for state, count in others.most_common())}."
+    for relation, names in rivals.items():
+        if names:
+            many = "every other entry" if len(names) + others.total() == len(pairs) else f"{len(names)} other entries"
+            yield f"{leader} is {relation} {listed(names) if len(names) <= _MOST_NAMED else many}."
+    shares = listed(
+        f"{count if len(others) > 1 else 'all'} {'is' if count == 1 else 'are'} {state}"
+        for state, count in others.most_common()
+    )
+    yield f"Of the {others.total()} pairs without it, {shares}."
+    hopeful = [pair for pair in pairs if leader in (pair.a, pair.b) and pd.notna(pair.more_seeds)]
+    if hopeful:
+        yield f"Nearest to a verdict: {_on_pair(min(hopeful, key=lambda pair: pair.more_seeds))}"
 
 
 def _on_others(pairs: dict[str, list[Any]], names: list[str], comparison: Comparison) -> Iterator[str]:
-    claims = {MEAN_RETURN: "has the best mean return over the whole of training", TRAIN_SECONDS: "trains fastest"}
+    claims = {
+        MEAN_RETURN: "has the best mean return over the whole of training",
+        TRAIN_SECONDS: "trains fastest, as timed here (see Speed)",
+    }
     if comparison.threshold is not None:
         claims[STEPS_TO_THRESHOLD] = f"reaches a return of {comparison.threshold:g} in the fewest steps"
     for measure, claim in claims.items():

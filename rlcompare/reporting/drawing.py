@@ -36,15 +36,21 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.spines.left": False,
     "axes.axisbelow": True,
-    "grid.color": "#e4e8ec",
+    "axes.facecolor": "none",
+    "axes.titley": 1,  # Else each drawing searches for a place for the title.
+    "grid.color": "#e9ecef",
     "svg.fonttype": "none",
     "svg.hashsalt": "rlcompare",
     "pdf.fonttype": 42,
 }
 _BOTTOM, _TOP, _RIGHT = 0.52, 0.08, 0.24
 _TEXT_LINE, _ROW_MARKS = 0.17, 0.3
-_CHARACTER = 0.078  # A generous mean width at 9.5 points.
+_CHARACTER = 0.074  # The mean width at 9.5 points.
+_NARROW = 6.0
 _MOST_MARKERS = 6
+_RULE = "#c4cbd2"
+# The caps tell a whole interval from one that runs off the axis.
+_INTERVAL = {"linewidth": 1.8, "marker": "|", "markersize": 7, "mew": 1.4}
 
 
 def styled() -> AbstractContextManager[None]:
@@ -61,15 +67,16 @@ def wrapped(text: str, width: float) -> str:
 def height_of(panel: Panel, width: float) -> float:
     if isinstance(panel, CurvePanel):
         return 0.5 * width + _BOTTOM + _TOP
-    return sum(_row_layout(row, width)[1] for row in panel.rows) + _BOTTOM + _TOP
+    column = _label_column(panel, width)
+    return sum(_row_layout(row, width, column)[1] for row in panel.rows) + _BOTTOM + _TOP
 
 
 def prepare(axes: Axes, kind: type[Panel]) -> None:
     """Set what all panels of one kind share. The axes then serve for any number of them, with `erase` in between."""
     axes.set_autoscale_on(False)
-    axes.tick_params(length=0, pad=4, labelsize=9, labelcolor=MUTED)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axes.tick_params(bottom=False, left=False, length=0, pad=4, labelsize=9, labelcolor=MUTED)
+    for axis, intervals in ((axes.xaxis, 5 if kind is CurvePanel else 6), (axes.yaxis, 6)):
+        axis.set_major_locator(MaxNLocator(intervals, steps=[1, 2, 2.5, 5, 10]))
         axis.set_major_formatter(FuncFormatter(_tick_text))
     axes.grid(axis="y" if kind is CurvePanel else "x")
     axes.yaxis.set_visible(kind is CurvePanel)
@@ -93,7 +100,7 @@ def draw(axes: Axes, panel: Panel, left: float, top: float, width: float, *, see
         axes.yaxis.set_label_coords(-reach / (width - margin - _RIGHT), 0.5)
     else:
         _draw_rows(axes, panel, width)
-        margin = _RIGHT
+        margin = _RIGHT + _label_column(panel, width)
     axes.set_xlabel(panel.x_label)
     axes.xaxis.set_label_coords(0.5, -0.28 / height)
     box = np.array([left + margin, -top - _TOP - height, width - margin - _RIGHT, height])
@@ -154,28 +161,38 @@ def _draw_rows(axes: Axes, panel: RowPanel, width: float) -> None:
         values = np.append(values, ends)
     low, high = _limits(np.append(values, 0) if panel.from_zero else values, ends)
     axes.set_xlim(0 if panel.from_zero else low, high)
-    top = 0.0
+    column, top = _label_column(panel, width), 0.0
+    start_of_text = -column / (width - column - 2 * _RIGHT)
+    across, rules = axes.get_yaxis_transform(), []
     for row in panel.rows:
-        look, (text, height) = row.member.look, _row_layout(row, width)
-        axes.text(0, top + 0.02, text, transform=axes.get_yaxis_transform(), size=9.5, va="top", linespacing=1.25)
+        look, (text, height) = row.member.look, _row_layout(row, width, column)
+        axes.text(start_of_text, top + 0.06, text, transform=across, size=9.5, va="top", linespacing=1.25)
+        rules += [(start_of_text, top), (1, top), (np.nan, np.nan)]
         top += height
-        middle, (value, start, end) = top - _ROW_MARKS / 2 - 0.03, row.estimate
+        middle, (value, start, end) = top - (height if column else _ROW_MARKS) / 2, row.estimate
         # Evenly spread and not random, so that equal scores stay apart and the figure is the same each time.
         offsets = ((np.arange(len(row.dots)) * 0.618 + 0.1) % 1 - 0.5) * 0.17
         marks = {**_marker_style(look), "linestyle": ""}
-        _add(axes, np.array([[start, middle], [end, middle]]), "interval", color=look.colour, linewidth=2)
+        _add(axes, np.array([[start, middle], [end, middle]]), "interval", color=look.colour, **_INTERVAL)
         _add(axes, np.array([[value, middle]]), "estimate", markersize=8, markeredgecolor=INK, zorder=3, **marks)
         dots = np.column_stack([row.dots, middle + offsets])
-        _add(axes, dots, f"dots {look.key}-dots", markersize=3.6, mew=0.7, alpha=0.6, zorder=4, **marks)
+        _add(axes, dots, "dots", markersize=3.6, mew=0.7, alpha=0.6, zorder=4, **marks)
+    _add(axes, np.array(rules), "rules", transform=across, color=_RULE, linewidth=0.6, clip_on=False, zorder=1)
     axes.set_ylim(top, 0)
 
 
-def _row_layout(row: Row, width: float) -> tuple[str, float]:
-    label, room = f"{row.member.look.label}:", width - _RIGHT
-    text = wrapped(f"{label} {row.text}", room)
-    if "\n" in text:
+def _label_column(panel: RowPanel, width: float) -> float:
+    """Return the width of the labels beside the rows, or 0 in a narrow panel, where each stands above its row."""
+    longest = max(len(text) for row in panel.rows for text in (row.member.look.label, row.text))
+    return min((longest + 2) * _CHARACTER, 0.45 * width) if width > _NARROW else 0.0
+
+
+def _row_layout(row: Row, width: float, column: float) -> tuple[str, float]:
+    label, room = row.member.look.label, column or width - 2 * _RIGHT
+    text = wrapped(f"{label}: {row.text}", room)
+    if column or "\n" in text:
         text = f"{wrapped(label, room)}\n{wrapped(row.text, room)}"
-    return text, _TEXT_LINE * (text.count("\n") + 1) + _ROW_MARKS
+    return text, _TEXT_LINE * (text.count("\n") + 1) + (0.1 if column else _ROW_MARKS + 0.03)
 
 
 def _add(axes: Axes, points: np.ndarray, gid: str, **properties: Any) -> None:

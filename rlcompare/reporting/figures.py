@@ -22,7 +22,7 @@ _P = TypeVar("_P", CurvePanel, RowPanel)
 _ESTIMATE = ["value", "low", "high"]
 _NOTHING = np.empty(0, dtype=int)
 _BANDS = "Lines are means over finished seeds, and bands their 95% intervals."
-_DOTS = "Each small mark is a seed. The large one is their mean, and the bar its 95% interval."
+_DOTS = "Each small mark is a seed. The large one is their mean, and the bar its 95% interval, with a cap at each end."
 
 
 def curves(results: Results, x: str = "steps") -> list[CurvePanel]:
@@ -160,16 +160,22 @@ def _row_panels(results: Results, measure: str, x_label: str) -> list[RowPanel]:
     def row(member: Member) -> Row:
         entry = entries.loc[member.entry]
         if member.entry not in dots:
-            return Row(member, seed_count([member]), (np.nan, np.nan, np.nan))
+            return Row(member, f"no score ({seed_count([member])})", (np.nan, np.nan, np.nan))
         estimate = entry[measure], entry[f"{measure}_low"], entry[f"{measure}_high"]
         rate = entry["steps_per_second"]
+        unscored = member.counts[FINISHED] - len(dots[member.entry])
+        seeds = seed_count([member]) + (f", {unscored} with no score" if unscored else "")
         value = f"{number(rate)} steps/s" if measure == TRAIN_SECONDS and pd.notna(rate) else interval(*estimate)
-        return Row(member, f"{value} ({seed_count([member])})", estimate, dots[member.entry].ravel())
+        return Row(member, f"{value} ({seeds})", estimate, dots[member.entry].ravel())
+
+    def has_row(member: Member) -> bool:
+        """An entry that should have a score and has none keeps its row, so that it cannot go unnoticed."""
+        expected = not member.counts.get(FINISHED) if member.look.hollow else measure != FINAL_TRAINING_RETURN
+        return expected or member.entry in dots
 
     panels = []
     for group in results.groups:
-        # An entry none of whose runs finished keeps its row, so that it cannot go unnoticed.
-        members = [member for member in group.members if member.entry in dots or not member.counts.get(FINISHED)]
+        members = list(filter(has_row, group.members))
         if any(member.entry in dots for member in members):
             panels.append(RowPanel(group.title, x_label, tuple(map(row, members)), _protocol_notes(members)))
     return panels

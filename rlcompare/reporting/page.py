@@ -21,7 +21,7 @@ from rlcompare.reporting.wording import counted, listed
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.schema import FINISHED
 
-_MOST_NAMED = 4
+_MOST_NAMED = 3
 
 
 def report(

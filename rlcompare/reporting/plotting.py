@@ -78,8 +78,11 @@ def plot(
             f"There is nothing to draw: the results have no {needs}{by_axis}. "
             "`rlcompare status` shows what has run, and `--figure all` draws whatever there is."
         )
+    # Entries are named by what tells them apart, so an algorithm that they all share has to go in the title.
+    algorithms = results.runs["algorithm"].unique()
+    subject = f", {algorithms[0].upper()}" if len(algorithms) == 1 else ""
     with drawing.styled():
-        charts = {name: _chart(panels, FIGURES[name].caption, show_seeds) for name, panels in drawn.items()}
+        charts = {name: _chart(panels, subject, FIGURES[name].caption, show_seeds) for name, panels in drawn.items()}
     if path:
         for name, chart in charts.items():
             chart.path = path.with_stem(f"{path.stem}-{name}") if figure == ALL else path
@@ -106,10 +109,10 @@ def _on(runs: pd.DataFrame, envs: Sequence[str] | None) -> pd.DataFrame:
     return runs[runs["env"].isin(wanted)]
 
 
-def _chart(panels: Sequence[Panel], caption: str, show_seeds: bool) -> Chart:
+def _chart(panels: Sequence[Panel], subject: str, caption: str, show_seeds: bool) -> Chart:
     columns = len(panels) if len(panels) <= 3 else max(math.ceil(math.sqrt(len(panels) * 0.8)), 2)
     width = 6.4 if len(panels) == 1 else 4.8
-    titles = [drawing.wrapped(panel.group, width * 0.8) for panel in panels]
+    titles = [drawing.wrapped(panel.group + subject, width * 0.8) for panel in panels]
     title_height = _LINE * max(title.count("\n") + 1 for title in titles) + 0.05
     grid = [range(first, min(first + columns, len(panels))) for first in range(0, len(panels), columns)]
     heights = [title_height + max(drawing.height_of(panels[cell], width) for cell in row) + _EDGE for row in grid]
@@ -119,7 +122,7 @@ def _chart(panels: Sequence[Panel], caption: str, show_seeds: bool) -> Chart:
     longest = max((len(line) for label, _ in samples for line in label.splitlines()), default=0)
     legend_columns = max(min(int(room / (0.75 + 0.07 * longest)), len(samples)), 1)
     legend_lines = max((label.count("\n") + 1 for label, _ in samples), default=0)
-    legend_height = math.ceil(len(samples) / legend_columns) * (0.16 * legend_lines + 0.06) + (0.1 if samples else 0)
+    legend_height = math.ceil(len(samples) / legend_columns) * (0.14 * legend_lines + 0.055) + (0.12 if samples else 0)
     footnote = "\n".join(drawing.wrapped(text, room * 1.25) for text in (caption, *notes_of(panels)))
     height = _EDGE + sum(heights) + legend_height + 0.15 * (footnote.count("\n") + 1) + _EDGE
 
@@ -130,7 +133,8 @@ def _chart(panels: Sequence[Panel], caption: str, show_seeds: bool) -> Chart:
             axes = chart.add_axes((0, 0, 1, 1))
             drawing.prepare(axes, type(panels[cell]))
             drawing.draw(axes, panels[cell], column * width, top + title_height, width, seeds=show_seeds)
-            axes.set_title(titles[cell], loc="left", size=11, weight="bold", y=1, pad=8)
+            corner = column * width + _EDGE, height - top - title_height + 0.03
+            chart.text(*corner, titles[cell], transform=inches, size=11, weight="bold", va="bottom")
         top += row_height
     if samples:
         # The labels are set afterwards, since older matplotlib drops one that begins with an underscore.

@@ -30,7 +30,7 @@ _LATEX = str.maketrans(
 
 def markdown(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: Collection[str] = ()) -> str:
     """Return a GitHub-flavoured pipe table, with the `numeric` columns aligned right."""
-    head, *body = _padded(headers, rows, numeric, lambda text: text.translate(_MARKDOWN))
+    head, *body = _padded(headers, rows, numeric, markdown_text)
     rule = [
         "-" * (len(cell) - 1) + (":" if header in numeric else "-") for header, cell in zip(headers, head, strict=True)
     ]
@@ -39,21 +39,28 @@ def markdown(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: 
 
 def latex(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: Collection[str] = ()) -> str:
     """Return a `tabular` in the style of booktabs, with the `numeric` columns aligned right."""
-    head, *body = (rf"{' & '.join(cells)} \\" for cells in _padded(headers, rows, numeric, _latex_text))
+    head, *body = (rf"{' & '.join(cells)} \\" for cells in _padded(headers, rows, numeric, latex_text))
     columns = "".join("r" if header in numeric else "l" for header in headers)
     opening = rf"\begin{{tabular}}{{{columns}}} % needs \usepackage{{booktabs}}"
     return "\n".join([opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"])
 
 
-def _latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))  # Two hyphens in a row would be set as a dash.
+def markdown_text(text: str) -> str:
+    """Return a text on one line, with all that Markdown reads as markup within a line escaped."""
+    return " ".join(text.split()).translate(_MARKDOWN)
+
+
+def latex_text(text: str) -> str:
+    """Return a text on one line, escaped for LaTeX."""
+    escaped = " ".join(text.split()).translate(_LATEX)
+    return re.sub(r"-(?=-)", "-{}", escaped)  # Two hyphens in a row would be set as a dash.
 
 
 def _padded(
     headers: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str], escape: Callable[[str], str]
 ) -> list[list[str]]:
-    """Return the headers and the rows, escaped, each cell on one line and as wide as its column."""
-    lines = [[escape(" ".join(cell.split())) for cell in cells] for cells in (headers, *rows)]
+    """Return the headers and the rows, escaped, each cell as wide as its column."""
+    lines = [[escape(cell) for cell in cells] for cells in (headers, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     pads = [str.rjust if header in numeric else str.ljust for header in headers]
     return [[pad(cell, width) for pad, cell, width in zip(pads, cells, widths, strict=True)] for cells in lines]
