@@ -32,10 +32,19 @@ def add_run(
     version="1.0",
     seconds=10.0,
     status="finished",
+    first_step=0,
+    noise=0.0,
+    training_episodes=None,
+    metrics=("loss",),
+    metric_points=None,
     **columns,
 ):
-    """Add a run whose evaluations, evenly spaced from step 0 to the budget, score as `curve` says."""
-    steps = np.linspace(0, budget, len(curve)).astype(int)
+    """Add a run whose evaluations, evenly spaced from `first_step` to the budget, score as `curve` says.
+
+    Episodes scatter around the curve by `noise`. Training episodes and statistics lie at the evaluation points, unless
+    their number is given.
+    """
+    steps = np.linspace(first_step, budget, len(curve)).astype(int)
     spec = {
         "libraries": [library],
         "algorithms": [algorithm],
@@ -82,12 +91,16 @@ def add_run(
         steps, curve = steps[:1], curve[:1]
     slot = Slot.of(Path(store), row)
     folder = write.begin(slot, row)
-    for table, repeats in (("evaluations", episodes), ("episodes", 1)):
-        step = np.repeat(steps, repeats)
+    random = np.random.default_rng(int(digest(row["run_id"]), 16))
+
+    def spaced(count):
+        return steps if count is None else np.linspace(0, steps[-1], count + 1)[1:].astype(int)
+
+    for table, step in (("evaluations", np.repeat(steps, episodes)), ("episodes", spaced(training_episodes))):
         table_columns = {
             "step": step,
-            "episode": np.tile(np.arange(repeats), len(steps)) if table == "evaluations" else np.arange(len(step)),
-            "episode_return": np.repeat(np.asarray(curve, dtype=float), repeats),
+            "episode": np.arange(len(step)) % (episodes if table == "evaluations" else len(step)),
+            "episode_return": np.interp(step, steps, curve) + random.normal(0, noise, len(step)),
             "episode_length": np.full(len(step), 10),
             "terminated": np.full(len(step), True),
             "train_seconds": step / budget * seconds,
@@ -95,7 +108,20 @@ def add_run(
         if table == "evaluations":
             table_columns["train_episodes"] = step // 10
         write.write_table(folder, table, row, table_columns)
-    write.write_table(folder, "metrics", row, {"step": steps, "name": ["loss"] * len(steps), "value": 1 / (steps + 1)})
+    step = np.repeat(spaced(metric_points), len(metrics))
+    names = list(metrics) * len(spaced(metric_points))
+    write.write_table(folder, "metrics", row, {"step": step, "name": names, "value": 1 / (step + 1)})
     if status == "finished":
         write.publish(slot)
     return row
+
+
+def add_entry(store, finals, *, start=20.0, first_seed=0, **options):
+    """Add a run for each final score, rising to it in a straight line. None stands for a seed that failed."""
+    rows = []
+    for seed, final in enumerate(finals, first_seed):
+        curve = np.linspace(start, start if final is None else final, 3)
+        rows.append(
+            add_run(store, curve, seed=seed, **{"status": "failed" if final is None else "finished", **options})
+        )
+    return rows

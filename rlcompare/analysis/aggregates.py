@@ -9,7 +9,6 @@ import pandas as pd
 
 from rlcompare.analysis import bootstrap
 from rlcompare.analysis.measures import FINAL_RETURN
-from rlcompare.store.schema import FAILED, FINISHED
 
 _ESTIMATE = ["value", "low", "high"]
 _PROFILE_POINTS = 61
@@ -34,7 +33,7 @@ def normalise(scores: pd.DataFrame) -> pd.Series:
     one = final.groupby(scores["entry"]).transform("mean").groupby(task).transform("max")
     normalised = (final - zero) / (one - zero).where(one > zero)
     worst = normalised.groupby(task).transform("min").clip(upper=0)
-    return normalised.fillna(worst.where(scores["status"].isin([FINISHED, FAILED])))
+    return normalised.fillna(worst.where(scores["lost"]))
 
 
 def across_tasks(scores: pd.DataFrame) -> Across:
@@ -102,7 +101,7 @@ def _notes(everything: pd.DataFrame, suite: pd.DataFrame, fewest: int) -> Iterat
             yield f"Left out of the aggregates, {why}: {', '.join(missing)}."
     if suite.groupby("task_id")["start"].count().min() == 0:
         yield "Where there is no step-0 score, a normalised score of 0 is the lowest final return."
-    if (suite["status"] == FAILED).any():
+    if suite["lost"].any():
         yield "In the aggregates a failed seed counts as the worst score on its environment."
     if 1 < fewest < 10:
         yield f"Bootstrap intervals are too narrow with as few as {fewest} seeds: go by the verdicts, not by overlap."

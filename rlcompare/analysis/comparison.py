@@ -37,7 +37,8 @@ class Comparison:
             whether it is `paired` and `sequential`, the `pairs` corrected for, the test's `level`, `task_id`,
             `task_name`, `a_entry` and `b_entry`.
         scores: A row for each run, on the index of `runs`: its entry's identity, `seed`, `status`, the `start` score
-            at step 0, each measure, `reached`, and the `normalised` final return.
+            at step 0, each measure, `reached`, the `normalised` final return, and whether it is `lost`: weighed as
+            a failure.
         aggregates: Across environments: `protocol`, `name`, `library`, `tasks`, `measure` ("iqm" or
             "optimality_gap"), `value`, `low`, `high`. Empty for one environment, as are the next two.
         improvements: The probability that `a` improves on `b`: `protocol`, `a`, `b`, `value`, `low`, `high`.
@@ -121,7 +122,7 @@ def compare_runs(
         shown = comparisons["a_entry"].isin(runs["entry"]) & comparisons["b_entry"].isin(runs["entry"])
         comparisons = comparisons[shown].reset_index(drop=True)
     entries, across = _entries(runs, scores, had), across_tasks(scores)
-    notes = (*notes_on(runs, entries, comparisons), *across.notes)
+    notes = (*notes_on(runs, scores, entries, comparisons), *across.notes)
     return Comparison(
         entries,
         comparisons,

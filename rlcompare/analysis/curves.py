@@ -1,5 +1,7 @@
 """Learning curves: one for each seed, and their mean with a band."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,7 @@ AXES = ("steps", "episodes", "seconds")
 
 _COLUMNS = {"step": "steps", "train_episodes": "episodes", "train_seconds": "seconds", "episode_return": "value"}
 _MOST_POINTS = 500
+_BATCH = 500
 
 
 def seed_curves(runs: pd.DataFrame) -> pd.DataFrame:
@@ -20,11 +23,13 @@ def seed_curves(runs: pd.DataFrame) -> pd.DataFrame:
     `runs` is from `read_entries`, or some of its rows. The columns are `run` (the index in `runs`), `entry`, `seed`,
     `status`, the `AXES` (NaN where a run did not record one) and `value`.
     """
-    rows = read_rows(runs, "evaluations", ["run", *_COLUMNS]).rename(columns=_COLUMNS)
-    # A mean that skipped a missing return would flatter the run.
-    rows["missing"] = ~np.isfinite(rows["value"])
-    points = rows.groupby(["run", "steps"], as_index=False).mean()
-    return _keyed(points.assign(value=points["value"].where(points.pop("missing") == 0)), runs)
+
+    def reduce(rows: pd.DataFrame) -> pd.DataFrame:
+        # A mean that skipped a missing return would flatter the run.
+        means = rows.assign(missing=~np.isfinite(rows["value"])).groupby(["run", "steps"], as_index=False).mean()
+        return means.assign(value=means["value"].where(means["missing"] == 0)).drop(columns="missing")
+
+    return _curves(runs, "evaluations", list(_COLUMNS), reduce)
 
 
 def training_curves(runs: pd.DataFrame, points: int = 50) -> pd.DataFrame:
@@ -32,17 +37,22 @@ def training_curves(runs: pd.DataFrame, points: int = 50) -> pd.DataFrame:
 
     The columns are those of `seed_curves`. A point stands at the last episode that ended in its stretch.
     """
-    rows = read_rows(runs, "episodes", ["run", "step", "episode_return", "train_seconds"]).rename(columns=_COLUMNS)
-    rows["episodes"] = rows.groupby("run").cumcount() + 1
-    stretches = rows.groupby(["run", _stretch(rows, points)])
-    return _keyed(stretches.agg({**dict.fromkeys(AXES, "max"), "value": "mean"}).droplevel(1).reset_index(), runs)
+
+    def reduce(rows: pd.DataFrame) -> pd.DataFrame:
+        stretches = rows.assign(episodes=rows.groupby("run").cumcount() + 1).groupby(["run", _stretch(rows, points)])
+        return stretches.agg({**dict.fromkeys(AXES, "max"), "value": "mean"}).droplevel(1).reset_index()
+
+    return _curves(runs, "episodes", ["step", "episode_return", "train_seconds"], reduce)
 
 
 def metric_curves(runs: pd.DataFrame, points: int = 50) -> pd.DataFrame:
     """Return the libraries' own statistics as `training_curves` does returns, by `steps` alone, with their `name`."""
-    rows = read_rows(runs, "metrics", ["run", "step", "name", "value"]).rename(columns=_COLUMNS)
-    stretches = rows.groupby(["run", "name", _stretch(rows, points)])
-    return _keyed(stretches.agg({"steps": "max", "value": "mean"}).droplevel(2).reset_index(), runs)
+
+    def reduce(rows: pd.DataFrame) -> pd.DataFrame:
+        stretches = rows.groupby(["run", "name", _stretch(rows, points)])
+        return stretches.agg({"steps": "max", "value": "mean"}).droplevel(2).reset_index()
+
+    return _curves(runs, "metrics", ["step", "name", "value"], reduce)
 
 
 def mean_curves(curves: pd.DataFrame, x: str = "steps") -> pd.DataFrame:
@@ -83,5 +93,10 @@ def _stretch(rows: pd.DataFrame, points: int) -> pd.Series:
     return np.ceil(rows["steps"] * points / last).clip(lower=1).rename("stretch")
 
 
-def _keyed(points: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
-    return points.join(runs[["entry", "seed", "status"]], on="run")
+def _curves(
+    runs: pd.DataFrame, table: str, columns: list[str], reduce: Callable[[pd.DataFrame], pd.DataFrame]
+) -> pd.DataFrame:
+    """Reduce a table's rows to points, a batch of runs at a time, so that the whole table is never in memory."""
+    batches = (runs.iloc[start : start + _BATCH] for start in range(0, max(len(runs), 1), _BATCH))
+    points = [reduce(read_rows(batch, table, ["run", *columns]).rename(columns=_COLUMNS)) for batch in batches]
+    return pd.concat(points, ignore_index=True).join(runs[["entry", "seed", "status"]], on="run")

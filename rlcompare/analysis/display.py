@@ -76,18 +76,26 @@ def _entry_table(entries: pd.DataFrame, comparison: Comparison) -> Table:
     columns |= {status: entries[status] for status in (INTERRUPTED, RUNNING) if entries[status].any()}
     for measure in comparison.measures:
         if entries[measure].notna().any():
-            cells = _intervals(entries, measure, f"{measure}_low", f"{measure}_high")
-            alike = entries[f"{measure}_low"].isna() & entries[measure].notna() & (entries[FINISHED] > 1)
             columns[measure_title(measure, comparison)] = [
-                f"{cell} (no spread)" if same else cell for cell, same in zip(cells, alike, strict=True)
+                _score(entry, measure) for entry in entries.to_dict("records")
             ]
             if measure == STEPS_TO_THRESHOLD:
                 columns["reached"] = [f"{row.reached} of {row.finished + row.failed}" for row in entries.itertuples()]
-    columns["steps/s"] = map(number, entries["steps_per_second"])
+    if entries["steps_per_second"].notna().any():
+        columns["steps/s"] = map(number, entries["steps_per_second"])
     first = entries.iloc[0]
     algorithm = f", {first['algorithm']}" if entries["algorithm"].nunique() == 1 else ""
     title = f"{first['task_name']}{algorithm}: mean over seeds [95% interval]"
     return _table("entries", title, columns, {"entry"}, first["task_id"])
+
+
+def _score(entry: dict[str, Any], measure: str) -> str:
+    value, low, high = entry[measure], entry[f"{measure}_low"], entry[f"{measure}_high"]
+    if pd.isna(value):
+        return NOTHING
+    if measure == STEPS_TO_THRESHOLD and not entry["reached"]:
+        return "never"
+    return f"{number(value)} (no spread)" if pd.isna(low) and entry[FINISHED] > 1 else interval(value, low, high)
 
 
 def _verdict_table(pairs: pd.DataFrame, comparison: Comparison) -> Table:
@@ -112,8 +120,9 @@ def _remedy(pair: Any) -> str:
     if pair.verdict != UNDECIDED:
         return ""
     if pd.isna(pair.more_seeds):
-        return pair.reason or "more seeds are unlikely to"
-    more = f"{'at least' if pd.isna(pair.gap) else 'about'} {pair.more_seeds:,} more seed{'s' if pair.more_seeds > 1 else ''}"
+        return pair.reason or "more seeds would hardly help"
+    about = "at least" if pd.isna(pair.gap) else "about"
+    more = f"{about} {pair.more_seeds:,} more seed{'s' if pair.more_seeds > 1 else ''}"
     return f"{more} ({pair.reason})" if pair.reason else more
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from rlcompare.analysis.curves import seed_curves
 from rlcompare.store.read import read_rows
-from rlcompare.store.schema import FINISHED, OWN_PROTOCOL
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL
 
 FINAL_RETURN, MEAN_RETURN, TRAIN_SECONDS = "final_return", "mean_return", "train_seconds"
 STEPS_TO_THRESHOLD = "steps_to_threshold"
@@ -41,7 +41,9 @@ def score_runs(runs: pd.DataFrame, curves: pd.DataFrame | None = None, threshold
     """Return a column for each measure, on the index of `runs`. Only finished runs score.
 
     `start` is the return at step 0. `reached` tells whether a run met the threshold; one that never did counts as
-    having taken all its steps. The training measures are only for imported runs with no evaluations.
+    having taken all its steps. The training measures are only for imported runs with no evaluations. `lost` marks the
+    runs that weigh against their entry: those that failed or ended on no finite return, and imported logs that stop
+    short, which may be crashes.
     """
     finished = runs[runs["status"] == FINISHED]
     curves = seed_curves(finished) if curves is None else curves[curves["run"].isin(finished.index)]
@@ -63,7 +65,11 @@ def score_runs(runs: pd.DataFrame, curves: pd.DataFrame | None = None, threshold
         steps = episodes.groupby("run")["step"].diff().fillna(episodes["step"])
         weighted = (episodes["episode_return"] * steps).groupby(episodes["run"]).sum()
         scores[MEAN_TRAINING_RETURN] = weighted / steps.groupby(episodes["run"]).sum()
-    return scores.astype(float).replace([np.inf, -np.inf], np.nan)
+    scores = scores.astype(float).replace([np.inf, -np.inf], np.nan)
+    blank = (runs["status"] == FINISHED) & scores[[FINAL_RETURN, FINAL_TRAINING_RETURN]].isna().all(axis=1)
+    cut_short = (runs["status"] == INTERRUPTED) & (runs["protocol"] != OWN_PROTOCOL)
+    scores[blank] = np.nan
+    return scores.assign(lost=(runs["status"] == FAILED) | blank | cut_short)
 
 
 def _mean_height(curves: pd.DataFrame, only: pd.Series) -> pd.Series:

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from rlcompare.analysis.inference import EQUIVALENT
+from rlcompare.analysis.inference import ERROR_RATE, UNDECIDED
 from rlcompare.analysis.measures import FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN, MEASURES
-from rlcompare.store.schema import FAILED, FINISHED, OWN_PROTOCOL
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL
 
 
-def notes_on(runs: pd.DataFrame, entries: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[str]:
+def notes_on(
+    runs: pd.DataFrame, scores: pd.DataFrame, entries: pd.DataFrame, comparisons: pd.DataFrame
+) -> Iterator[str]:
     """Yield what a reader must know to read the numbers rightly, the gravest first."""
     yield from _unfinished(runs, entries)
+    yield from _unscored(scores)
     yield from _caveats(entries)
     yield from _kept_apart(runs, entries)
     yield from _on_verdicts(entries, comparisons)
@@ -31,6 +35,13 @@ def _unfinished(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
                 yield f"{where}: {count} of {total} seeds {state}, and not scored."
 
 
+def _unscored(scores: pd.DataFrame) -> Iterator[str]:
+    for status, fault in ((FINISHED, "ended on no finite return"), (INTERRUPTED, "have logs that stop short")):
+        lost = scores[scores["lost"] & (scores["status"] == status)]
+        for (name, task), count in lost.groupby(["name", "task_name"], sort=False).size().items():
+            yield f"{name} on {task}: the seeds that {fault} ({count}) weigh on the verdicts as failed."
+
+
 def _caveats(entries: pd.DataFrame) -> Iterator[str]:
     """Yield each caveat once for a name, saying on which tasks it holds unless that is all of the name's."""
     tasks = entries["name"].value_counts()
@@ -42,7 +53,7 @@ def _caveats(entries: pd.DataFrame) -> Iterator[str]:
 def _kept_apart(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
     for (env, _), tasks in entries.groupby(["env", "protocol"], sort=False)["task_id"].nunique().items():
         if tasks > 1:
-            yield f"{env} was run with {tasks} different set-ups, budgets or evaluations, which are not ranked together."
+            yield f"{env} was run with {tasks} different set-ups, budgets or evaluations, and each is ranked apart."
     for protocol in entries.loc[entries["protocol"] != OWN_PROTOCOL, "protocol"].unique():
         yield f"Runs marked {protocol} were made under another protocol, and are ranked only among themselves."
     if {FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN} & set(entries):
@@ -64,11 +75,15 @@ def _on_verdicts(entries: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[s
             f"On {', '.join(bare)} there is no step-0 score, or no gain over it, to take a margin from: "
             "give --margin to allow the verdict equivalent."
         )
-    if len(seeds := on_returns.loc[on_returns["verdict"] == EQUIVALENT, "seeds"]):
-        unseen = 1 - 0.05 ** (1 / seeds.min())
-        yield f"Equivalence from {seeds.min()} seeds cannot rule out a collapse that strikes under {unseen:.0%} of seeds."
+    if len(seeds := on_returns.loc[on_returns["verdict"] != UNDECIDED, "seeds"]):
+        unseen = 1 - ERROR_RATE ** (1 / seeds.min())
+        yield f"A verdict from {seeds.min()} seeds cannot rule out a collapse that strikes up to {unseen:.0%} of seeds."
+    finished = entries.set_index("entry")[FINISHED]
+    most = np.maximum(comparisons["a_entry"].map(finished), comparisons["b_entry"].map(finished))
+    if (comparisons["paired"] & (comparisons["seeds"] < most)).any():
+        yield "A gap rests on the seeds that both entries finished, so it can differ from the gap between their means."
     if comparisons["sequential"].any():
-        yield "Seeds were added until a verdict came: the tests allow for that, but gaps found so tend to look too large."
+        yield "Seeds were added until a verdict came. The tests allow for that, but such gaps tend to look too large."
     shown = comparisons.groupby(["task_id", "measure"])["pairs"].transform("size")
     if (shown < comparisons["pairs"]).any():
         yield "The verdicts allow for the store's other entries on the same task, which `rlcompare compare` shows."

@@ -8,9 +8,14 @@ from functools import cache
 import numpy as np
 from scipy import special
 
+from rlcompare.analysis.inference import T_TEST_RATE
+
 #: Fewer seeds could hardly pass a look's stricter level, and each look made costs the others some of theirs.
 FIRST_LOOK = 5
+DEFAULT_MAX_SEEDS = 20
 
+# More than `T_TEST_RATE`: over many looks, the unevenness of scores with few values evens out.
+_ALL_LOOKS_RATE = 0.04
 _SAMPLES = 10_000
 _MOST_VALUES = 1_000_000
 
@@ -37,6 +42,17 @@ class Design:
             max(design["max_seeds"] for design in designs),
             min((design["margin"] for design in designs if design["margin"] is not None), default=None),
         )
+
+
+def pair_level(pairs: int, design: Design | None = None, seeds: int = 0) -> float:
+    """Return the level for the test of one among so many pairs (Bonferroni), under any design that chose its seeds.
+
+    Seeds added by hand beyond the design's last look count as further looks.
+    """
+    level = T_TEST_RATE / pairs
+    if design is None:
+        return level
+    return min(level, look_level(_ALL_LOOKS_RATE / pairs, design.first_seeds, max(design.max_seeds, seeds)))
 
 
 @cache

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from rlcompare.analysis import inference
-from rlcompare.analysis.inference import EQUIVALENCE_SEEDS, EQUIVALENT, ERROR_RATE, UNDECIDED, Gap
+from rlcompare.analysis.inference import EQUIVALENCE_SEEDS, EQUIVALENT, UNDECIDED, Gap
 from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD, TRAIN_SECONDS
-from rlcompare.analysis.sequential import Design, look_level
-from rlcompare.store.schema import FAILED, FINISHED, OWN_PROTOCOL
+from rlcompare.analysis.sequential import Design, pair_level
+from rlcompare.store.schema import OWN_PROTOCOL
 
 COLUMNS = [
     *("env", "measure", "a", "b", "verdict", "gap", "low", "high", "margin", "more_seeds", "reason"),
@@ -50,11 +50,9 @@ def judge_task(runs: Mapping[str, np.ndarray], measure: str, margin: float | Non
     pairs = math.comb(len(sides), 2)
     shared_episodes = runs["protocol"][0] == OWN_PROTOCOL
     for a, b in combinations(sides, 2):
-        level, chosen = ERROR_RATE / pairs, margin
-        if design := Design.covering(a.designs | b.designs):
-            seeds = min(len(a.scores), len(b.scores))
-            level = look_level(level, design.first_seeds, max(design.max_seeds, seeds))
-            chosen = design.margin if chosen is None and sign > 0 else chosen
+        design, seeds = Design.covering(a.designs | b.designs), min(len(a.scores), len(b.scores))
+        level = pair_level(pairs, design, seeds)
+        chosen = design.margin if margin is None and design and sign > 0 else margin
         pair_margin = default if chosen is None else chosen
         row = _obstacle(a, b, measure, level) or _judge(
             a, b, level, pair_margin, start if sign > 0 else math.nan, shared_episodes
@@ -66,7 +64,7 @@ def judge_task(runs: Mapping[str, np.ndarray], measure: str, margin: float | Non
             **{column: runs[column][0] for column in ("env", "task_id", "task_name")},
             **{"measure": measure, "a": a.name, "b": b.name, "a_entry": a.entry, "b_entry": b.entry},
             **{"margin": pair_margin, "pairs": pairs, "level": level, "sequential": design is not None},
-            **{"verdict": UNDECIDED, "paired": False, "seeds": min(len(a.scores), len(b.scores)), "reason": ""},
+            **{"verdict": UNDECIDED, "paired": False, "seeds": seeds, "reason": ""},
             **row,
         }
 
@@ -77,14 +75,12 @@ def _rows_by_entry(entries: np.ndarray) -> list[np.ndarray]:
 
 
 def _side(runs: Mapping[str, np.ndarray], rows: np.ndarray, measure: str, sign: int) -> _Side:
-    status, scored = runs["status"][rows], np.isfinite(runs[measure][rows])
-    lost = (status == FAILED) | ((status == FINISHED) & ~scored & (sign > 0))
-    kept = rows[scored]
+    kept = rows[np.isfinite(runs[measure][rows])]
     return _Side(
         entry=runs["entry"][rows[0]],
         name=runs["name"][rows[0]],
         scores=dict(zip(runs["seed"][kept].tolist(), (sign * runs[measure][kept]).tolist(), strict=True)),
-        failed=frozenset(runs["seed"][rows[lost]].tolist()),
+        failed=frozenset(runs["seed"][rows[runs["lost"][rows]]].tolist()),
         censored=int((runs["reached"][kept] == 0).sum()) if measure == STEPS_TO_THRESHOLD else 0,
         conditions=frozenset(zip(*(runs[column][kept] for column in ("host", "device", "jobs")), strict=True)),
         designs=frozenset(design for design in runs["design"][rows] if isinstance(design, str)),
@@ -112,34 +108,38 @@ def _obstacle(a: _Side, b: _Side, measure: str, level: float) -> dict[str, Any] 
 
 
 def _judge(a: _Side, b: _Side, level: float, margin: float, start: float, shared_episodes: bool) -> dict[str, Any]:
-    """Test the finished seeds. A verdict must also hold with each failed seed given the worst score in sight."""
+    """Test the finished seeds. A verdict must also hold with the leader's failed seeds given the worst score."""
     failures_differ, censored = len(a.failed) != len(b.failed), a.censored + b.censored > 0
     usable_margin = math.nan if failures_differ or censored else margin
     gap, paired = _gap(a.scores, b.scores, shared_episodes)
-    verdict, reason, weakest = str(inference.decide(gap, level, usable_margin)), "", gap
-    if a.failed or b.failed:
-        worst = float(np.nanmin([start, *a.scores.values(), *b.scores.values()]))
-        all_a, all_b = ({**side.scores, **dict.fromkeys(side.failed, worst)} for side in (a, b))
-        # Pairing would drop a failure on a seed that the other entry never ran.
-        counted, _ = _gap(all_a, all_b, paired and a.failed <= all_b.keys() and b.failed <= all_a.keys())
-        if verdict not in (UNDECIDED, inference.decide(counted, level, usable_margin)):
-            verdict, reason, weakest = UNDECIDED, "does not hold once failed seeds are counted", counted
+    verdict = str(inference.decide(gap, level, usable_margin))
+    if paired and verdict != UNDECIDED:
+        # The seeds that only one entry ran may show what the shared ones hide, such as a collapse.
+        overall, _ = _gap(a.scores, b.scores, may_pair=False)
+        if abs(overall.mean) >= usable_margin if verdict == EQUIVALENT else overall.mean * gap.mean <= 0:
+            return _judge(a, b, level, margin, start, shared_episodes=False)
     reach = float(gap.reach(level)) or math.nan
     row = {"verdict": verdict, "gap": float(gap.mean), "reach": reach, "paired": paired, "seeds": min(gap.seeds)}
+    failed = a.failed | b.failed if verdict == EQUIVALENT else a.failed if gap.mean > 0 else b.failed
+    if failed and verdict != UNDECIDED:
+        worst = float(np.nanmin([start, *a.scores.values(), *b.scores.values()]))
+        all_a, all_b = ({**side.scores, **dict.fromkeys(side.failed & failed, worst)} for side in (a, b))
+        # Pairing would drop a failure on a seed that the other entry never ran.
+        counted, _ = _gap(all_a, all_b, paired and failed <= all_a.keys() & all_b.keys())
+        if inference.decide(counted, level, usable_margin) != verdict:
+            more = inference.more_seeds(counted, level, usable_margin) if counted.mean * gap.mean >= 0 else math.nan
+            return {**row, "verdict": UNDECIDED, "reason": "failed seeds could overturn it", "more_seeds": more}
     if verdict != UNDECIDED:
         return row
     close = abs(gap.mean) + gap.reach(level) < margin
-    if reason:
-        pass
-    elif close and failures_differ:
-        reason = "close, but one fails more often"
-    elif close and censored:
-        reason = "close, but some runs never reached the threshold"
-    elif close:
-        reason = f"{EQUIVALENT} needs {EQUIVALENCE_SEEDS} seeds"
-    elif inference.luck(*gap.seeds) > level:
-        reason = f"a winner needs {inference.fewest_seeds(level)} seeds"
-    return {**row, "reason": reason, "more_seeds": inference.more_seeds(weakest, level, usable_margin)}
+    reasons = {
+        "close, but one fails more often": close and failures_differ,
+        "close, but some runs never reached the threshold": close and censored,
+        f"{EQUIVALENT} needs {EQUIVALENCE_SEEDS} seeds": close,
+        f"a winner needs {inference.fewest_seeds(level)} seeds": not inference.beyond_luck(*gap.seeds, level),
+    }
+    reason = next((reason for reason, holds in reasons.items() if holds), "")
+    return {**row, "reason": reason, "more_seeds": inference.more_seeds(gap, level, usable_margin)}
 
 
 def _gap(a: Mapping[int, float], b: Mapping[int, float], may_pair: bool) -> tuple[Gap, bool]:

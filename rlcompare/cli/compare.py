@@ -53,9 +53,19 @@ def print_comparison(comparison: "Comparison", *, as_json: bool = False, form: F
         return
     from rlcompare.analysis.display import tables
 
-    for table in tables(comparison):
-        print(table.title)
-        print_table(table.headers, table.rows, numeric=table.numeric)
-        print()
-    for note in comparison.notes:
-        print(f"Note: {note}")
+    notes = [f"Note: {note}" for note in comparison.notes]
+    if form == Format.TEXT:
+        for table in tables(comparison):
+            print(table.title)
+            print_table(table.headers, table.rows, numeric=table.numeric)
+            print()
+        print(*notes, sep="\n", end="\n" if notes else "")
+        return
+    from rlcompare.reporting.tables import latex, latex_text, markdown, markdown_text
+
+    write, escape = (markdown, markdown_text) if form == Format.MARKDOWN else (latex, latex_text)
+    blocks = [
+        f"{escape(table.title)}\n\n{write(table.headers, table.rows, numeric=table.numeric)}"
+        for table in tables(comparison)
+    ]
+    print(*blocks, *map(escape, notes), sep="\n\n")

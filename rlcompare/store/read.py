@@ -1,12 +1,13 @@
-"""Reading a store into pandas frames."""
+"""Reading a store into pandas frames, also while other commands write to it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from filelock import Timeout
 
@@ -15,6 +16,9 @@ from rlcompare.store.layout import DEFAULT_STORE, FINISHED_FOLDER, UNFINISHED_FO
 from rlcompare.store.schema import FINISHED, FORMAT_VERSION, INTERRUPTED, RUNNING, SCHEMAS
 
 ORDER = ["env", "algorithm", "library", "entry_id", "seed"]
+
+_BATCH = 100  # Files joined at a time: a table for each small file takes far more memory than its rows.
+_THREADS = 4
 
 
 def load(store: str | os.PathLike[str] = DEFAULT_STORE, table: str = "evaluations") -> pd.DataFrame:
@@ -27,31 +31,31 @@ def load(store: str | os.PathLike[str] = DEFAULT_STORE, table: str = "evaluation
     runs = read_runs(store)
     if table == "run":
         return runs
-    return read_rows(runs, table).merge(runs[["run_id", "entry_id", "label", "status"]], on="run_id")
+    rows = read_rows(runs, table, ["run", *SCHEMAS[table].names])
+    return rows.join(runs[["entry_id", "label", "status"]], on="run").drop(columns="run")
 
 
 def read_runs(store: str | os.PathLike[str]) -> pd.DataFrame:
     """Return a row for each run, with its folder as `path`. A finished result hides a further attempt at it."""
     root = Path(store).expanduser()
-    folders = [
-        folder
-        for part in (FINISHED_FOLDER, UNFINISHED_FOLDER)
-        for folder in sorted((root / part).glob("[!.]*"))
-        if table_file(folder, "run").is_file()
-    ]
-    if not folders:
+    # Listed in the order in which a run moves, so that one that finishes meanwhile is not missed.
+    unfinished, finished = (sorted((root / part).glob("[!.]*")) for part in (UNFINISHED_FOLDER, FINISHED_FOLDER))
+    runs = read_folders([*finished, *unfinished])
+    if runs.empty:
         raise InputError(f"There are no runs in {store}. Train some with `rlcompare run -o {store} ...`.")
-    return read_folders(folders)
+    return runs
 
 
 def read_folders(folders: Sequence[Path]) -> pd.DataFrame:
-    """Return the rows of the given run folders, as `read_runs` does for a whole store."""
-    runs = _read([table_file(folder, "run") for folder in folders], "run").to_pandas()
-    runs["path"] = [str(folder) for folder in folders]
+    """Return the rows of the given run folders, as `read_runs` does for a whole store. Empty folders give none."""
+    # Locks are tried before rows are read: the other way round, a run that ended in between would seem interrupted.
+    unheld = [str(folder) for folder in folders if folder.parent.name != FINISHED_FOLDER and not _is_held(folder)]
+    runs = _run_rows(folders)
     if (newest := runs["format_version"].max()) > FORMAT_VERSION:
         raise InputError(f"The store has format {newest}, and this rlcompare reads up to {FORMAT_VERSION}: upgrade it.")
-    dead = [index for index, path in runs.loc[runs["status"] == RUNNING, "path"].items() if not _is_held(Path(path))]
-    runs.loc[dead, "status"] = INTERRUPTED
+    # Asked again, for a run that began in between.
+    suspects = runs.loc[(runs["status"] == RUNNING) & runs["path"].isin(unheld), "path"]
+    runs.loc[[index for index, path in suspects.items() if not _is_held(Path(path))], "status"] = INTERRUPTED
     finished_first = runs.sort_values("status", key=lambda status: status != FINISHED, kind="stable")
     return finished_first.drop_duplicates("run_id").sort_values(ORDER, ignore_index=True)
 
@@ -61,23 +65,63 @@ def read_rows(runs: pd.DataFrame, table: str, columns: Sequence[str] | None = No
 
     Among `columns` may be "run": the label of each row's run in the index of `runs`.
     """
-    files = pd.Series([table_file(Path(path), table) for path in runs["path"]], index=runs.index, dtype=object)
-    files = files[[status == FINISHED or file.exists() for file, status in zip(files, runs["status"], strict=True)]]
-    names = columns and ["__fragment_index" if name == "run" else name for name in columns]
-    rows = _read(list(files), table, names).to_pandas().rename(columns={"__fragment_index": "run"})
-    return rows.assign(run=files.index[rows["run"]]) if "run" in rows else rows
+    stored = [name for name in columns or SCHEMAS[table].names if name != "run"]
+    rows, counts, found = _read([Path(path) for path in runs["path"]], table, stored)
+    for path, status, folder in zip(runs["path"], runs["status"], found, strict=True):
+        if folder is None and status == FINISHED:
+            raise InputError(f"{table_file(Path(path), table)} is missing. Delete that run's folder to go on.")
+    if columns and "run" in columns:
+        rows.insert(list(columns).index("run"), "run", np.repeat(runs.index.to_numpy(), counts))
+    return rows
 
 
-def _read(files: Sequence[Path], table: str, columns: Sequence[str] | None = None) -> pa.Table:
-    try:
-        return ds.dataset([str(file) for file in files], schema=SCHEMAS[table], format="parquet").to_table(columns)
-    except (OSError, pa.ArrowException):
-        for file in files:
-            try:
-                pq.read_table(file)
-            except (OSError, pa.ArrowException) as error:
-                raise InputError(f"Cannot read {file}: {error}. Delete that run's folder to go on.") from error
-        raise
+def _run_rows(folders: Sequence[Path]) -> pd.DataFrame:
+    rows, counts, found = _read(folders, "run", SCHEMAS["run"].names)
+    return rows.assign(path=[str(folder) for folder, count in zip(found, counts, strict=True) for _ in range(count)])
+
+
+def _read(
+    folders: Sequence[Path], table: str, columns: Sequence[str]
+) -> tuple[pd.DataFrame, list[int], list[Path | None]]:
+    """Return the folders' rows in order, how many each gave, and where each was found, if anywhere."""
+    empty = SCHEMAS[table].empty_table().select(columns)
+
+    def read_batch(start: int) -> tuple[pa.Table, list[int], list[Path | None]]:
+        files = [_read_file(folder, table, empty) for folder in folders[start : start + _BATCH]]
+        # Promotion gives nulls for a column that a file is too old to have.
+        joined = pa.concat_tables([empty, *(rows for rows, _ in files)], promote_options="permissive")
+        return joined.combine_chunks(), [len(rows) for rows, _ in files], [folder for _, folder in files]
+
+    with ThreadPoolExecutor(min(_THREADS, pa.cpu_count())) as pool:
+        batches = list(pool.map(read_batch, range(0, len(folders), _BATCH)))
+    return (
+        pa.concat_tables([empty, *(rows for rows, _, _ in batches)], promote_options="permissive").to_pandas(),
+        [count for _, counts, _ in batches for count in counts],
+        [folder for _, _, found in batches for folder in found],
+    )
+
+
+def _read_file(folder: Path, table: str, empty: pa.Table) -> tuple[pa.Table, Path | None]:
+    for place in _places(folder):
+        file = table_file(place, table)
+        try:
+            # One read of the whole file is the quickest for small files, and no rename can come in the middle of it.
+            parquet = pq.ParquetFile(pa.BufferReader(file.read_bytes()), pre_buffer=False)
+            return parquet.read(None if table == "run" else empty.column_names, use_threads=False), place
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"Cannot read {file}: {error}. Delete that run's folder to go on.") from error
+    return empty, None
+
+
+def _places(folder: Path) -> Iterator[Path]:
+    """Yield a run's folder, then where `write.publish` may have its files meanwhile."""
+    yield folder
+    slot = Slot(folder.parent.parent, folder.name)
+    if folder == slot.finished and not folder.exists():  # A new result is about to take its place.
+        yield slot.unfinished
+    yield slot.finished
 
 
 def _is_held(folder: Path) -> bool:
