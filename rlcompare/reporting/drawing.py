@@ -104,7 +104,7 @@ def draw(axes: Axes, panel: Panel, left: float, top: float, width: float, *, see
     axes.set_xlabel(panel.x_label)
     axes.xaxis.set_label_coords(0.5, -0.28 / height)
     box = np.array([left + margin, -top - _TOP - height, width - margin - _RIGHT, height])
-    x, y, across, up = box / np.tile(axes.figure.bbox.size / axes.figure.dpi, 2)
+    x, y, across, up = box / np.tile(axes.figure.bbox.size, 2) * axes.figure.dpi
     axes.set_position((x, 1 + y, across, up))
 
 

@@ -18,7 +18,7 @@ from rlcompare.store.schema import FAILED, FINISHED, OWN_PROTOCOL
 UNFINISHED = "unfinished"
 X_LABELS = {"steps": "Environment steps", "episodes": "Training episodes", "seconds": "Training seconds"}
 
-_P = TypeVar("_P", CurvePanel, RowPanel)
+_P = TypeVar("_P", bound=Panel)
 _ESTIMATE = ["value", "low", "high"]
 _NOTHING = np.empty(0, dtype=int)
 _BANDS = "Lines are means over finished seeds, and bands their 95% intervals."

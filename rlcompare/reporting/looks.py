@@ -29,14 +29,15 @@ def assign_looks(entries: Iterable[tuple[str, bool, str]]) -> dict[str, Look]:
     """Give a look to each (library, imported, label), by label and in the order in which legends list them.
 
     The built-in libraries have the same colour in every store. Markers differ between libraries too, for grey print.
+    A library's entries keep the order in which they are given.
     """
-    distinct = set(entries)
+    distinct = dict.fromkeys(entries)
     others = sorted({library for library, _, _ in distinct} - set(_OWN_COLOURS))
     colours = _OWN_COLOURS | dict(zip(others, cycle(_OTHER_COLOURS)))
     places = {library: place for place, library in enumerate(colours)}
     variants = dict.fromkeys(colours, 0)
     looks: dict[str, Look] = {}
-    for library, imported, label in sorted(distinct, key=lambda entry: (entry[1], places[entry[0]], entry[2])):
+    for library, imported, label in sorted(distinct, key=lambda entry: (entry[1], places[entry[0]])):
         variant, index = variants[library], len(looks)
         variants[library] += 1
         marker = _MARKERS[(places[library] + len(_OWN_COLOURS) * variant) % len(_MARKERS)]

@@ -71,7 +71,9 @@ class Results:
 
     @cached_property
     def looks(self) -> dict[str, Look]:
-        return assign_looks(self.entries[["library", "imported", "drawn_as"]].itertuples(index=False, name=None))
+        stores = pd.factorize(self.entries["store"])[0]
+        entries = self.entries.assign(store=stores).sort_values(["store", "drawn_as"])
+        return assign_looks(entries[["library", "imported", "drawn_as"]].itertuples(index=False, name=None))
 
     @cached_property
     def in_legend_order(self) -> pd.DataFrame:
