@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rlcompare.analysis.comparison import compare
     from rlcompare.errors import InputError, RlcompareError, RunError
     from rlcompare.probes.kit import probe
+    from rlcompare.probes.suite import ConformanceTests
     from rlcompare.reporting.page import report
     from rlcompare.reporting.plotting import plot
     from rlcompare.store.exporting import export
@@ -53,6 +54,7 @@ _MODULES = {
     "analysis.comparison": ["compare"],
     "errors": ["InputError", "RlcompareError", "RunError"],
     "probes.kit": ["probe"],
+    "probes.suite": ["ConformanceTests"],
     "reporting.page": ["report"],
     "reporting.plotting": ["plot"],
     "store.exporting": ["export"],

@@ -11,10 +11,8 @@ from tianshou.algorithm.modelfree.sac import AutoAlpha, SACPolicy
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
 from rlcompare import Setup, value_at
-from rlcompare_tianshou.compilation import compile_all
+from rlcompare_tianshou import compilation  # noqa: F401
 from rlcompare_tianshou.loop import ReplayAgent, TianshouAgent
-
-compile_all()  # On import, which the workers' server does once for all of them.
 
 
 def ppo(setup: Setup) -> TianshouAgent:

@@ -1,15 +1,23 @@
-"""Compiling Tianshou's numba functions ahead of training, so that no run's clock counts it."""
+"""Compiling Tianshou's numba functions on import, which the workers' server does once and no run's clock counts."""
 
 from tianshou.algorithm import algorithm_base
 from tianshou.data import VectorReplayBuffer
 from tianshou.data.buffer import manager
 
-JITTED = (algorithm_base._gae, algorithm_base._nstep_return, manager._prev_index, manager._next_index)
+_JITTED = (algorithm_base._gae, algorithm_base._nstep_return, manager._prev_index, manager._next_index)
 
 
-def compile_all() -> None:
-    """Compile for the argument types that training uses. Numba's disk cache cuts five seconds to a fraction of one."""
-    for function in JITTED:
-        function.enable_caching()
+def signatures() -> list[list[object]]:
+    """Return the argument types for which each function has been compiled so far."""
+    return [list(function.signatures) for function in _JITTED]
+
+
+def _compile() -> None:
+    for function in _JITTED:
+        function.enable_caching()  # On disk, so that only the first command ever pays the seconds.
     algorithm_base.Policy._compile()
     VectorReplayBuffer(2, 1)
+
+
+_compile()
+COMPILED_AHEAD = signatures()

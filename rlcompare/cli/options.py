@@ -17,6 +17,7 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting, or a key under env., evaluation. or native.LIBRARY."),
 ]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Workers at once. The default is one a core.")]
 Mode = Annotated[
     str | None,
     typer.Option("--settings", metavar="MODE", help="matched (the default), defaults (each library's own), or both."),

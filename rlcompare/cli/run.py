@@ -23,7 +23,7 @@ def command(
     eval_episodes: Annotated[str | None, typer.Option(metavar="N", help="Episodes in each evaluation.")] = None,
     assigned: options.Set = None,
     mode: options.Mode = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Runs at once. The default is one a core.")] = None,
+    jobs: options.Jobs = None,
     device: Annotated[str | None, typer.Option(help="cpu (the default), cuda, cuda:N or auto.")] = None,
     label: Annotated[str | None, typer.Option(help="A name for these runs in tables and figures.")] = None,
     output: Annotated[str, typer.Option("--output", "-o", metavar="STORE", help="The folder for results.")] = "results",

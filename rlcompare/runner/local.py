@@ -75,7 +75,7 @@ class Trainer:
             "store": str(self.store),
             "force": self.force,
         }
-        return Task("rlcompare.runner.worker:train", payload, preload_for(run.entry))
+        return Task("rlcompare.runner.worker:train", payload, preload_for(run.entry.algorithm))
 
     def _close(self, run: Run, status: str, error: str | None) -> None:
         """Record an end that the worker could not record itself. A full disk must not stop the other runs here."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rlcompare.adapter.declaration import Algorithm
 from rlcompare.errors import InputError
 from rlcompare.plan import Entry, EnvFacts, Plan, make_plan
 from rlcompare.registry import discover
@@ -27,7 +28,9 @@ def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:
 def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
     """Refuse native values that a library does not take, and a device that is not there."""
     doubtful = [entry for entry in entries if entry.spec["native"] or entry.device_kind != "cpu"]
-    for outcome in pool.run(Task("rlcompare.runner.checks:build", e.run(0).job, preload_for(e)) for e in doubtful):
+    for outcome in pool.run(
+        Task("rlcompare.runner.checks:build", e.run(0).job, preload_for(e.algorithm)) for e in doubtful
+    ):
         if outcome.error:
             entry = doubtful[outcome.index]
             native = (
@@ -36,6 +39,6 @@ def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
             raise InputError(f"Cannot build {entry.name}{native}. {outcome.error}")
 
 
-def preload_for(entry: Entry) -> tuple[str, ...]:
+def preload_for(algorithm: Algorithm) -> tuple[str, ...]:
     # Torch imports its compiler when the first optimiser is made, which would cost each worker over a second.
-    return ("rlcompare.protocol.training", "torch._dynamo", entry.algorithm.builder.partition(":")[0])
+    return ("rlcompare.protocol.training", "torch._dynamo", algorithm.builder.partition(":")[0])

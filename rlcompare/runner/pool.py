@@ -112,7 +112,7 @@ class Pool:
                 stderr=output,
                 pass_fds=[theirs.fileno()],
                 env={**os.environ, **_ENVIRONMENT},
-                start_new_session=True,  # Ctrl-C reaches the command alone, which then ends the rest in order.
+                process_group=0,  # Ctrl-C reaches the command alone, which then ends the rest in order.
             )
 
 

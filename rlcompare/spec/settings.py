@@ -108,7 +108,7 @@ SHARED: dict[str, dict[str, Setting]] = {
     | {
         "batch_size": _count(64, "Transitions in one gradient step."),
         "epochs": _count(10, "Passes over each rollout."),
-        "clip_range": Setting(0.2, "Bound on the probability ratio.", "schedule", at_least=0, probe_value=1e-4),
+        "clip_range": Setting(0.2, "Bound on the probability ratio.", "schedule", at_least=0, probe_value=0.02),
     },
     "a2c": _with(
         _ON_POLICY, learning_rate=7e-4, optimizer="rmsprop", rollout_steps=5, gae_lambda=1.0, normalize_advantage=False

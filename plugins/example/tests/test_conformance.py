@@ -1,0 +1,5 @@
+from rlcompare import ConformanceTests
+
+
+class TestSkrl(ConformanceTests):
+    library = "skrl"

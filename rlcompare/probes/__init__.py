@@ -1,0 +1,1 @@
+"""The conformance kit: it judges an adapter by what its agents do on tiny environments."""

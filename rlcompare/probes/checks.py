@@ -1,0 +1,142 @@
+"""The checks. Each trial returns the likely cause for every check of its own that failed."""
+
+import io
+from collections.abc import Callable, Mapping
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from rlcompare.errors import RunError
+from rlcompare.probes.effects import idle_settings
+from rlcompare.probes.subject import Subject, trained, weights
+from rlcompare.probes.tiny import PUZZLES
+from rlcompare.protocol.evaluation import evaluate
+from rlcompare.protocol.training import NO_UPDATE, Training
+from rlcompare.registry import algorithms_of, discover
+from rlcompare.spec.settings import SQUASHING
+
+Failures = dict[str, str]
+
+_LEARNING_CAUSES = {
+    "observations": "It did not learn to act by what it sees. Are observations, actions and rewards passed in step?",
+    "delayed_reward": "It prefers a reward now to a larger one next step. Is gamma passed, and the next observation?",
+    "truncation": "It values a truncated episode as ended. Pass truncated and terminated apart, and bootstrap on one.",
+    "final_observation": "It does not bootstrap from the final observation. Use Step.observations, not the reset's.",
+    "termination": "It bootstraps past termination. Is terminated passed as the flag that ends the return?",
+}
+
+
+def trial(payload: Mapping[str, Any], _: object) -> Failures:
+    """What a worker runs."""
+    library = discover().find(payload["library"])
+    subject = Subject(library, algorithms_of(library)[payload["algorithm"]], payload["actions"], payload["seed"])
+    return _TRIALS[payload["trial"]](subject)
+
+
+def _budget(subject: Subject) -> Failures:
+    settings = subject.brief()["settings"]
+    try:  # Not a whole number of rollouts or rounds.
+        trained(subject.brief(steps=100))
+    except RunError as error:
+        return {"budget": f"{error} Let it learn until the environments stop it."}
+    first = settings.get("rollout_steps") or settings.get("learning_starts", 0) + settings.get("train_freq", 0)
+    if first and NO_UPDATE in trained(subject.brief(steps=first)).caveats:
+        return {"budget": f"The update due at step {first} was not made before the next step. Update at once."}
+    if first and NO_UPDATE not in trained(subject.brief(steps=first - settings["n_envs"])).caveats:
+        return {"budget": f"It updates before step {first}. Do its intervals count steps over all environments?"}
+    return {}
+
+
+def _seeding(subject: Subject) -> Failures:
+    job = subject.brief()
+    first = weights(job)
+    if weights(job) != first:
+        return {"seeding": "One seed gave two results. Pass Setup.seed to each generator that the library owns."}
+    if weights({**job, "seed": subject.seed + 1}) == first:
+        return {"seeding": "Two seeds gave one result. Something seeds the generators with a constant."}
+    return {}
+
+
+def _evaluation(subject: Subject) -> Failures:
+    job = subject.brief()
+    often = {"every": 3 * job["settings"]["n_envs"], "episodes": 3, "sample_actions": True}
+    if weights(job) != weights({**job, "evaluation": often}):
+        return {"evaluation": "Evaluating changed training. Policy must restore modes, and use no private generator."}
+    return {}
+
+
+def _greedy(subject: Subject) -> Failures:
+    training = Training(subject.brief())
+    observations = np.random.default_rng(0).normal(size=(64, 3)).astype(np.float32)
+    with training.agent.policy(False) as act:
+        first = np.array(act(observations))
+    with training.agent.policy(False) as act:
+        if not np.array_equal(first, act(observations)):
+            return {"greedy": "With sample=False it still draws or explores. Return the most likely action."}
+    return {}
+
+
+def _action_bounds(subject: Subject) -> Failures:
+    """The core clips a Gaussian's draws. An algorithm that squashes must stay within bounds, or replay is wrong."""
+    noisy = {"exploration": "gaussian", "noise_std": 2.0} if "noise_std" in subject.algorithm.mapping else {}
+    training = Training(subject.brief(**noisy))
+    coder = training.task.actions
+    with patch.object(coder, "decode", wraps=coder.decode) as decode:
+        try:
+            training.run()
+        except RunError as error:
+            return {"action_bounds": str(error)}
+    widest = max(np.abs(call.args[0]).max() for call in decode.call_args_list)
+    if subject.family in SQUASHING and widest > 1 + 1e-6:
+        return {
+            "action_bounds": f"It gave {widest:.3g} where actions span -1 to 1. Clip its noise, and do not rescale."
+        }
+    return {}
+
+
+def _saving(subject: Subject) -> Failures:
+    job = subject.brief()
+    job["evaluation"]["sample_actions"] = True
+    training, file = trained(job), io.BytesIO()
+    arrays: dict[str, Any] = training.save_policy()
+    np.savez(file, **arrays)
+    file.seek(0)
+    other = Training({**job, "seed": subject.seed + 1})
+    other.load_policy(dict(np.load(file, allow_pickle=False)))
+    if evaluate(other.agent, other.task, job, 0) != training.score():
+        return {"saving": "A loaded policy scores differently. Save and load all that it acts by, normalisers too."}
+    return {}
+
+
+def _settings(subject: Subject) -> Failures:
+    if idle := idle_settings(subject):
+        return {"settings": f"No weight changed with {', '.join(idle)}. Does the builder use each native value?"}
+    return {}
+
+
+def _solving(puzzle: str) -> Callable[[Subject], Failures]:
+    def solve(subject: Subject) -> Failures:
+        training, states = trained(subject.learning(puzzle)), list(PUZZLES[puzzle])
+        with training.agent.policy(False) as act:
+            actions = training.task.actions.decode(act(training.task.filter(np.eye(len(states)))), len(states))
+        chosen = {state: int(np.asarray(action).item() > 0.5) for state, action in zip(states, actions, strict=True)}
+        return {
+            check: cause
+            for check, cause in _LEARNING_CAUSES.items()
+            if f"{check}/0" in chosen and (chosen[f"{check}/0"], chosen[f"{check}/1"]) != (0, 1)
+        }
+
+    return solve
+
+
+_TRIALS: dict[str, Callable[[Subject], Failures]] = {
+    "budget": _budget,
+    "seeding": _seeding,
+    "evaluation": _evaluation,
+    "greedy": _greedy,
+    "action_bounds": _action_bounds,
+    "saving": _saving,
+    "settings": _settings,
+    **{puzzle: _solving(puzzle) for puzzle in PUZZLES},
+}

@@ -1,0 +1,68 @@
+"""Whether each setting that an adapter declares changes what its agent learns."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from rlcompare.adapter.declaration import Setting
+from rlcompare.errors import InputError
+from rlcompare.probes.subject import Subject, weights
+from rlcompare.spec.settings import CORE
+
+#: A line search matters only once a step is rejected, which a huge trust region makes sure of.
+_NEEDS = {name: {"max_kl": 100.0} for name in ("line_search_shrink", "line_search_steps")}
+
+
+def idle_settings(subject: Subject) -> list[str]:
+    """Return, as `name=value`, each change of a setting that the mapping accepts and that moves no weight."""
+
+    @cache
+    def outcome(changes: str) -> bytes | None:
+        try:
+            job = subject.brief(**json.loads(changes))
+        except InputError:  # The change does not fit the other settings.
+            return None
+        return None if job["unsupported"] else weights(job)
+
+    idle = []
+    for name, setting in subject.declared.items():
+        if name in CORE or name not in subject.algorithm.mapping:
+            continue
+        context = _NEEDS.get(name, {}) | _condition(setting)
+        base = subject.brief(**context)["settings"]
+        if name not in base:
+            continue
+        seen = {outcome(json.dumps(context))}
+        for value in _other_values(setting, base[name]):
+            result = outcome(json.dumps(context | {name: value}))
+            if result is not None and result in seen:
+                idle.append(f"{name}={json.dumps(value)}")
+                break
+            seen.add(result)
+    return idle
+
+
+def _condition(setting: Setting) -> dict[str, Any]:
+    return {setting.when[0]: setting.when[1][0]} if setting.when and setting.when[0] != "actions" else {}
+
+
+def _other_values(setting: Setting, value: Any) -> Iterator[Any]:
+    if setting.kind == "choice":
+        yield from (choice for choice in setting.choices if choice != value)
+        return
+    other = _nearby(setting, value) if setting.probe_value is None else setting.probe_value
+    yield other
+    if setting.kind == "schedule":  # An adapter may take the first value and forget the rest.
+        yield {"start": other, "end": other / 4}
+
+
+def _nearby(setting: Setting, value: Any) -> Any:
+    if setting.kind == "flag":
+        return not value
+    if setting.kind == "sizes":
+        return [size + 1 for size in value]
+    if setting.kind == "integer":
+        return value // 2 if value and value == setting.at_most else 2 * (value or 1)
+    level = value[0][1] if isinstance(value, list) else value
+    return level / 2 if level else 0.5

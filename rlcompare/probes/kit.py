@@ -1,0 +1,97 @@
+"""`rlcompare.probe`: run the checks, each in a worker, and gather the verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from rlcompare.adapter.declaration import Algorithm, Library
+from rlcompare.errors import InputError, suggestion
+from rlcompare.registry import algorithms_of, discover
+from rlcompare.runner.planning import preload_for
+from rlcompare.runner.pool import Pool, Task
+from rlcompare.spec.request import Names
+from rlcompare.spec.study import listed
+
+PASS, FAIL, EXCEPTION = "pass", "fail", "exception"
+
+#: Each check, and the trial that decides it.
+CHECKS = {
+    "budget": "budget",
+    "seeding": "seeding",
+    "evaluation": "evaluation",
+    "greedy": "greedy",
+    "action_bounds": "action_bounds",
+    "observations": "cues",
+    "delayed_reward": "cues",
+    "truncation": "endings",
+    "final_observation": "endings",
+    "termination": "endings",
+    "settings": "settings",
+    "saving": "saving",
+}
+
+
+def probe(
+    lib: Names = "all",
+    algorithms: Names | None = None,
+    *,
+    checks: Names | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> pd.DataFrame:
+    """Judge adapters by their behaviour, on each kind of action space that they declare.
+
+    Returns a row for each check of each algorithm: `library`, `algorithm`, `check`, `status` and `cause`. The status is
+    "pass", "fail", or "exception" if the plugin declares one; such a check is not run.
+    """
+    wanted = list(CHECKS) if checks is None else listed(checks)
+    subjects = list(chosen_algorithms(lib, algorithms))
+    for check in [*wanted, *(name for _, algorithm in subjects for name in algorithm.exceptions)]:
+        if check not in CHECKS:
+            raise InputError(f"There is no check {check!r}. {suggestion(check, CHECKS)}")
+    if seed < 0:
+        raise InputError(f"seed must be at least 0, not {seed}.")
+
+    tasks = [task for library, algorithm in subjects for task in _tasks(library, algorithm, wanted, seed)]
+    causes = defaultdict(list)
+    with Pool(jobs) as pool:
+        for outcome in pool.run(tasks):
+            asked = tasks[outcome.index].payload
+            crashed = {check: f"It crashed. {outcome.error}" for check in CHECKS if CHECKS[check] == asked["trial"]}
+            for check, cause in (crashed if outcome.error else outcome.result).items():
+                causes[asked["library"], asked["algorithm"], check].append((asked["actions"], cause))
+    return pd.DataFrame(
+        {"library": library.name, "algorithm": algorithm.name, "check": check}
+        | _verdict(algorithm, check, causes[library.name, algorithm.name, check])
+        for (library, algorithm), check in product(subjects, wanted)
+    )
+
+
+def chosen_algorithms(lib: Names, algorithms: Names | None) -> Iterator[tuple[Library, Algorithm]]:
+    for library in discover().select(listed(lib)):
+        offered = algorithms_of(library)
+        for name in offered if algorithms is None else listed(algorithms):
+            if name not in offered:
+                raise InputError(f"{library.name} has no algorithm {name!r}. {suggestion(name, offered)}")
+            yield library, offered[name]
+
+
+def _tasks(library: Library, algorithm: Algorithm, checks: list[str], seed: int) -> Iterator[Task]:
+    trials = dict.fromkeys(CHECKS[check] for check in checks if check not in algorithm.exceptions)
+    for trial, actions in product(trials, algorithm.actions):
+        if trial == "settings" and actions != "Box" and "Box" in algorithm.actions:
+            continue  # It is the longest trial, and Box actions leave no setting out.
+        payload = {"library": library.name, "algorithm": algorithm.name, "actions": actions}
+        yield Task("rlcompare.probes.checks:trial", {**payload, "trial": trial, "seed": seed}, preload_for(algorithm))
+
+
+def _verdict(algorithm: Algorithm, check: str, causes: list[tuple[str, str]]) -> dict[str, Any]:
+    if check in algorithm.exceptions:
+        return {"status": EXCEPTION, "cause": algorithm.exceptions[check]}
+    if not causes:
+        return {"status": PASS, "cause": None}
+    kinds, texts = zip(*sorted(causes), strict=True)
+    return {"status": FAIL, "cause": f"With {' and '.join(kinds)} actions: {texts[0]}"}

@@ -1,0 +1,102 @@
+"""The algorithm under test, and the settings under which the kit trains it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rlcompare.adapter.declaration import Algorithm, Library, Setting
+from rlcompare.plan.layers import Sourced
+from rlcompare.plan.resolution import Written
+from rlcompare.plan.translation import Translation, translate
+from rlcompare.protocol.training import Training
+from rlcompare.spec.settings import settings_of
+from rlcompare.spec.study import Layer
+
+_ON_POLICY = {"n_envs": 2, "rollout_steps": 32, "epochs": 2}
+_REPLAY = {"learning_starts": 32, "train_freq": 16, "gradient_steps": 2, "target_update_interval": 32, "tau": 0.1}
+#: A few updates of every kind.
+BRIEF = {"steps": 128, "hidden_sizes": [8, 8], "learning_rate": 0.01, "batch_size": 16, **_ON_POLICY, **_REPLAY}
+
+_LEARNING = {"n_envs": 16, "gamma": 0.9, "hidden_sizes": [32, 32], "learning_rate": 3e-3, "batch_size": 128}
+_REPLAY_LEARNING = {"steps": 6400, "learning_starts": 3200, "train_freq": 16, "gradient_steps": 2, "tau": 0.2}
+_NOISY = _REPLAY_LEARNING | {"exploration": "gaussian", "noise_std": 0.5, "learning_rate": 1e-3, "batch_size": 256}
+#: Enough to solve the puzzles, by shared algorithm.
+LEARNING: dict[str, dict[str, Any]] = {
+    "ppo": {"steps": 6144, "rollout_steps": 256, "epochs": 4},
+    "a2c": {"steps": 8192, "rollout_steps": 64, "learning_rate": 1e-3},
+    "trpo": {"steps": 6144, "rollout_steps": 512, "batch_size": None, "learning_rate": 0.01, "max_kl": 0.03},
+    "dqn": _REPLAY_LEARNING | {"tau": 1.0, "target_update_interval": 256},
+    "sac": _REPLAY_LEARNING | {"temperature": 0.3},
+    "td3": _NOISY,
+    "ddpg": _NOISY,
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    library: Library
+    algorithm: Algorithm
+    #: The kind of action space.
+    actions: str
+    seed: int
+
+    @property
+    def declared(self) -> dict[str, Setting]:
+        return settings_of(self.algorithm)
+
+    @property
+    def family(self) -> str:
+        return self.algorithm.like or self.algorithm.name
+
+    def brief(self, **changes: Any) -> dict[str, Any]:
+        """Return the job of a moment's training, in which every action counts."""
+        return self._job("Drift", {}, BRIEF, changes)
+
+    def learning(self, puzzle: str) -> dict[str, Any]:
+        wishes = {"steps": 8192, **_LEARNING, **LEARNING.get(self.family, {})}
+        return self._job("Puzzle", {"puzzle": puzzle}, wishes, self.algorithm.probe_settings)
+
+    def _job(self, env: str, kwargs: Any, wishes: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The kit's `wishes` give way to defaults where the library cannot follow them. The `changes` do not."""
+        changes = dict(changes)
+        steps = changes.pop("steps", wishes["steps"])
+        given = {name: value for name, value in wishes.items() if name in self.declared}
+        refused = {row.setting for row in self._translated(given, steps)[1].unsupported}
+        given = {name: value for name, value in given.items() if name not in refused}
+        settings, translation = self._translated(given | changes, steps)
+        kwargs = {**kwargs, "actions": self.actions}
+        return {
+            "builder": self.algorithm.builder,
+            "native": translation.native,
+            "unsupported": [row.setting for row in translation.unsupported],
+            "env": {
+                "id": f"rlcompare.probes.tiny:rlcompare/{env}-v0",
+                "kwargs": kwargs,
+                "wrappers": [],
+                "max_episode_steps": None,
+            },
+            "isolate": False,
+            "seed": self.seed,
+            "steps": steps,
+            "evaluation": {"every": steps, "episodes": 1, "sample_actions": False},
+            "settings": settings,
+            "device": "cpu",
+        }
+
+    def _translated(self, given: dict[str, Any], steps: int) -> tuple[dict[str, Any], Translation]:
+        stack = [Sourced(Layer.model_construct(settings=given), "The probe", is_preset=True)]
+        settings = Written.collect(self.library.name, self.algorithm, stack).resolve(steps, self.actions, ())
+        return settings, translate(self.library, self.algorithm, settings, steps)
+
+
+def trained(job: Mapping[str, Any]) -> Training:
+    if job["unsupported"]:
+        raise ValueError(f"the mapping refuses the default of {', '.join(job['unsupported'])}")
+    training = Training(job)
+    training.run()
+    return training
+
+
+def weights(job: Mapping[str, Any]) -> bytes:
+    """Train, and return the weights in a form that compares bit for bit."""
+    return b"".join(array.tobytes() for array in trained(job).agent.save().values())
