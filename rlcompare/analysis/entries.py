@@ -48,6 +48,11 @@ def entry_labels(runs: pd.DataFrame) -> pd.Series:
     return labelled.groupby("entry")["label"].agg(", ".join).reindex(runs["entry"].unique(), fill_value="")
 
 
+def parsed(text: Any) -> dict[str, Any]:
+    """Return a cell of a JSON column. A null one is empty."""
+    return json.loads(text) if isinstance(text, str) else {}
+
+
 def _entry_names(runs: pd.DataFrame) -> dict[str, str]:
     entries = runs.drop_duplicates("entry").set_index("entry").assign(label=entry_labels(runs))
     algorithms_vary, labels_vary = (entries[column].nunique() > 1 for column in ("algorithm", "label"))
@@ -63,9 +68,9 @@ def _entry_names(runs: pd.DataFrame) -> dict[str, str]:
             f"[{entry.label}]" if entry.label and labels_vary else "",
         ]
         alike[entry.task_id, " ".join(filter(None, words))].append(entry)
-    names = {}
+    names: dict[str, str] = {}
     for (_, name), group in alike.items():
-        layers = [[_settings(entry), _flat(_parsed(entry.versions)), {"id": entry.entry_id[:8]}] for entry in group]
+        layers = [[_settings(entry), _flat(parsed(entry.versions)), {"id": entry.entry_id[:8]}] for entry in group]
         names.update(zip((entry.Index for entry in group), _told_apart(name, layers), strict=True))
     return names
 
@@ -74,9 +79,9 @@ def _task_names(runs: pd.DataFrame) -> dict[str, str]:
     alike = defaultdict(list)
     for task in runs.drop_duplicates("task_id").itertuples():
         alike[task.env if task.protocol == OWN_PROTOCOL else f"{task.env} [{task.protocol}]"].append(task)
-    names = {}
+    names: dict[str, str] = {}
     for name, group in alike.items():
-        layers = [[_conditions(task), _flat(_parsed(task.versions)), {"id": task.task_id[:8]}] for task in group]
+        layers = [[_conditions(task), _flat(parsed(task.versions)), {"id": task.task_id[:8]}] for task in group]
         names.update(zip((task.task_id for task in group), _told_apart(name, layers), strict=True))
     return names
 
@@ -99,19 +104,15 @@ def _told_apart(name: str, layers: Sequence[Sequence[Traits]]) -> list[str]:
 
 
 def _settings(run: Any) -> Traits:
-    spec = {key: value for key, value in _parsed(run.spec).items() if key not in _UNNAMED_FIELDS}
+    spec = {key: value for key, value in parsed(run.spec).items() if key not in _UNNAMED_FIELDS}
     return _flat({**(spec.pop("settings", None) or {}), **spec, "device": run.device})
 
 
 def _conditions(run: Any) -> Traits:
-    spec = _parsed(run.spec)
+    spec = parsed(run.spec)
     env = next(iter(spec.get("envs", ())), None)
     steps = None if pd.isna(run.budget) else int(run.budget)
     return _flat({**(env if isinstance(env, dict) else {}), "steps": steps, "evaluation": spec.get("evaluation")})
-
-
-def _parsed(text: Any) -> dict[str, Any]:
-    return json.loads(text) if isinstance(text, str) else {}
 
 
 def _flat(values: Mapping[str, Any]) -> Traits:

@@ -21,6 +21,13 @@ def notes_on(
     yield from _on_verdicts(entries, comparisons)
 
 
+def mixed_timing(runs: pd.DataFrame) -> list[str]:
+    """Return the names of the tasks whose finished runs were timed on more than one machine or load."""
+    timed = runs[(runs["status"] == FINISHED) & runs["host"].notna()]
+    conditions = timed.drop_duplicates(["task_id", "host", "device", "jobs"])
+    return list(conditions.loc[conditions.duplicated("task_id"), "task_name"].unique())
+
+
 def _unfinished(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
     errors = runs[runs["status"] == FAILED].dropna(subset="error").groupby("entry")["error"].first()
     for entry in entries.itertuples():
@@ -58,9 +65,7 @@ def _kept_apart(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
         yield f"Runs marked {protocol} were made under another protocol, and are ranked only among themselves."
     if {FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN} & set(entries):
         yield "Training returns come from episodes with exploration. They are not evaluation returns."
-    timed = runs[(runs["status"] == FINISHED) & runs["host"].notna()]
-    conditions = timed.drop_duplicates(["task_id", "host", "device", "jobs"])
-    if mixed := list(conditions.loc[conditions.duplicated("task_id"), "task_name"].unique()):
+    if mixed := mixed_timing(runs):
         yield f"Runs on {', '.join(mixed)} were timed on different machines or loads, so their speeds do not compare."
 
 
@@ -83,7 +88,7 @@ def _on_verdicts(entries: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[s
     if (comparisons["paired"] & (comparisons["seeds"] < most)).any():
         yield "A gap rests on the seeds that both entries finished, so it can differ from the gap between their means."
     if comparisons["sequential"].any():
-        yield "Seeds were added until a verdict came. The tests allow for that, but such gaps tend to look too large."
+        yield "Seeds were added in rounds, which the verdicts allow for. A gap that ended the rounds tends to look large."
     shown = comparisons.groupby(["task_id", "measure"])["pairs"].transform("size")
     if (shown < comparisons["pairs"]).any():
         yield "The verdicts allow for the store's other entries on the same task, which `rlcompare compare` shows."

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def judge_task(runs: Mapping[str, np.ndarray], measure: str, margin: float | Non
     """Yield a row of `COLUMNS` for each pair. `runs` holds the columns of one task's runs and of their scores."""
     sign = 1 if MEASURES[measure].is_return else -1
     sides = [_side(runs, rows, measure, sign) for rows in _rows_by_entry(runs["entry"])]
-    means = [np.mean(list(side.scores.values())) for side in sides if side.scores]
+    means = [fmean(side.scores.values()) for side in sides if side.scores]
     if not means:
         return
     starts = runs["start"][np.isfinite(runs["start"])]
