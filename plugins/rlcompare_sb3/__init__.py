@@ -133,6 +133,7 @@ def _algorithm(
     )
 
 
+_NOISY_WARM_UP = "It adds the exploration noise to the random actions of the warm-up too."
 _BOTH = ("Box", "Discrete")
 
 
@@ -158,8 +159,8 @@ def rlcompare_libraries() -> list[Library]:
             max_grad_norm=10,
         ),
         _algorithm("sac", ("Box",), _SAC),
-        _algorithm("td3", ("Box",), _TD3),
-        _algorithm("ddpg", ("Box",), _DDPG),
+        _algorithm("td3", ("Box",), _TD3, _NOISY_WARM_UP),
+        _algorithm("ddpg", ("Box",), _DDPG, _NOISY_WARM_UP),
     )
     reserved = {
         "env": "rlcompare supplies the environments",

@@ -58,8 +58,10 @@ class Training:
         try:
             with self.clock.running(), suppress(BudgetSpent):
                 self.agent.learn()
-        except Exception:
+        except Exception as error:
             self._require_finite_weights()  # A NaN there is the cause of whatever the library tripped over.
+            if "probability tensor contains" in str(error):  # Torch's words, where finite weights overflow.
+                raise self._diverged("The policy's probabilities are NaN") from error
             raise
         if self.meter.steps != self._job["steps"]:
             raise RunError(f"The agent stopped after {self.meter.steps} of its {self._job['steps']} steps.")
@@ -110,10 +112,13 @@ class Training:
         for name, array in self.agent.save().items():
             if not np.isfinite(array).all():
                 value = "NaN" if np.isnan(array).any() else "infinite"
-                raise RunError(
-                    f"The weights {name} are {value} at step {self.meter.steps}: training diverged. "
-                    "Try a lower learning_rate, or normalise observations and rewards."
-                )
+                raise self._diverged(f"The weights {name} are {value}")
+
+    def _diverged(self, symptom: str) -> RunError:
+        return RunError(
+            f"{symptom} at step {self.meter.steps}: training diverged. "
+            "Try a lower learning_rate, or normalise observations and rewards."
+        )
 
 
 def _tune_torch() -> None:

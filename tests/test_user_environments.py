@@ -1,0 +1,118 @@
+"""Environments as people really write them."""
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from harness import LIBRARIES, build, episodes, evaluations, plan, toy, train, weights
+from toys import SPACES
+
+from rlcompare import InputError, RunError
+from rlcompare.protocol.spaces import BoxActions, Observations
+
+each_library = pytest.mark.parametrize("library", LIBRARIES)
+
+
+@each_library
+@pytest.mark.parametrize("space", SPACES)
+def test_any_box_or_discrete_space_trains(library, space):
+    off_policy = [] if space == "unbounded" else ["dqn" if space.startswith("discrete") else "sac"]
+    for algorithm in ("ppo", *off_policy):
+        training = train(library, algorithm, {"id": "toys:Strict-v0", "kwargs": {"space": space}}, steps=40)
+        assert episodes(training)["episode_length"].tolist() == [5] * 8
+        assert training.caveats == []
+
+
+def test_squashing_algorithms_refuse_actions_without_bounds():
+    with pytest.raises(InputError, match=r"sac needs actions with finite bounds.*fit toys:Strict-v0: ppo, a2c, trpo"):
+        plan("sac", {"id": "toys:Strict-v0", "kwargs": {"space": "unbounded"}}, libraries="sb3")
+
+
+@pytest.mark.parametrize(
+    ("space", "given", "expected"),
+    [
+        ("float64 with an offset", [[-1, 1], [0, 0], [9, -9]], [[100, -1], [150, -2], [200, -3]]),
+        ("integers", [[-1, 1], [-0.7, 0.7], [-0.6, 0.6]], [[-2, 3], [-2, 3], [-1, 2]]),
+        ("unbounded", [[50, 1, -1], [-50, -1, 1]], [[50, 3, -8], [-50, 2, -7]]),
+        ("one value fixed", [[-1, 0.5]], [[1, 3]]),
+    ],
+)
+def test_minus_one_and_one_stand_for_the_bounds(space, given, expected):
+    assert np.array_equal(BoxActions(SPACES[space], rescale=True).decode(given, len(given)), expected)
+
+
+def test_the_largest_float_counts_as_no_bound():
+    largest = np.finfo(np.float32).max
+    actions = BoxActions(spaces.Box(-largest, largest, (1,)), rescale=True)
+    assert (actions.bounded, actions.decode([[2.5]], 1)) == (False, [2.5])
+
+
+def test_a_discrete_observation_is_one_hot_from_its_start_and_never_wraps_around():
+    observations, row = Observations(spaces.Discrete(3, start=5)), np.ones(3)
+    observations.write(np.int8(6), row)
+    assert row.tolist() == [0, 1, 0]
+    with pytest.raises(RunError, match="The observation 4 does not fit"):
+        observations.write(4, row)
+
+
+@each_library
+@pytest.mark.parametrize("algorithm", ["ppo", "sac"])
+@pytest.mark.parametrize("careless", ["ReusedArrays", "Reseeding", "SharedState"])
+def test_a_careless_environment_gives_the_run_of_its_tidy_twin(library, algorithm, careless):
+    tidy, other = (
+        train(library, algorithm, toy(name, algorithm), steps=40, every=20, n_envs=2) for name in ("Walk", careless)
+    )
+    assert weights(other) == weights(tidy)
+    assert episodes(other).equals(episodes(tidy))
+    assert evaluations(other).equals(evaluations(tidy))
+
+
+def test_draws_from_global_generators_follow_the_episode_and_not_the_agent():
+    runs = [train(library, "ppo", "toys:GlobalDraws-v0", every=32, episodes=4, n_envs=2) for library in LIBRARIES]
+    assert all(episodes(run).equals(episodes(runs[0])) for run in runs)
+    assert episodes(runs[0])["episode_return"].is_unique
+    points = {tuple(point["episode_return"]) for run in runs for _, point in evaluations(run).groupby("step")}
+    assert [len(set(point)) for point in points] == [4]
+
+
+def test_a_layout_drawn_at_construction_is_the_same_in_training_and_evaluation():
+    def layouts(seed):
+        task = build("sb3", "ppo", "toys:GlobalDraws-v0", n_envs=2, seed=seed).task
+        return {instance.env.unwrapped.layout for instance in (*task.training_instances, *task.instances(2))}
+
+    assert len(layouts(0)) == 1
+    assert layouts(0) != layouts(1)
+
+
+def test_only_an_environment_that_needs_it_is_isolated_or_flagged():
+    entries = plan("ppo", [toy(name) for name in ("GlobalDraws", "SharedState", "Unseedable")], libraries="sb3").entries
+    assert [entry.env.isolate for entry in entries] == [False, True, False]
+    assert ["do not repeat" in " ".join(entry.caveats) for entry in entries] == [False, False, True]
+
+
+def test_wrappers_apply_in_order_with_their_kwargs():
+    wrappers = [
+        {"toys.DoubledReward": {"factor": 5}},
+        {"id": "ClipReward", "kwargs": {"max_reward": 3}},
+        "toys.DoubledReward",
+    ]
+    training = train("sb3", "ppo", {**toy("Endless", limit=4), "wrappers": wrappers})
+    assert set(evaluations(training)["episode_return"]) == {4 * 3 * 2}
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ("toys:OldGym-v0", r"step must return \(observation, reward, terminated, truncated, info\)"),
+        ("toys:WrongShape-v0", r"does not fit the space Box"),
+        ("toys:Noisey-v0", "Did you mean 'Noisy-v0'"),
+        ("toys.py:Noisy-v0", "no folder or .py"),
+        ("nowhere:Noisy-v0", "no module 'nowhere' in the current folder or on PYTHONPATH"),
+        ("Warehouse-v0", "as my_module:Warehouse-v0"),
+        ("CartPole-v9", "Did you mean 'CartPole-v1'"),
+        ({"id": "CartPole-v1", "kwargs": {"size": 8}}, "unexpected keyword argument 'size'"),
+        ({"id": "CartPole-v1", "wrappers": ["gymnasium.wrappers.FlatenObservation"]}, "mean 'FlattenObservation'"),
+    ],
+)
+def test_an_environment_that_cannot_work_is_refused_with_the_cause(env, message):
+    with pytest.raises(InputError, match=message):
+        plan("ppo", env)

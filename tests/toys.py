@@ -1,0 +1,276 @@
+"""Small environments, many of them careless on purpose. Tests name them as a user would: toys:Name-v0."""
+
+import ctypes
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+
+class Toy(gym.Env):
+    """Observes its age, pays 1 a step and never ends. Subclasses change one thing."""
+
+    def __init_subclass__(cls):
+        gym.register(f"{cls.__name__}-v0", cls)
+
+    def __init__(self, box=False, **options):
+        self.observation_space = spaces.Box(-np.inf, np.inf, (1,))
+        self.action_space = spaces.Box(-1, 1, (1,)) if box else spaces.Discrete(2)
+        vars(self).update(options)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seed, self.age = seed, 0
+        self.begin()
+        return self.observe(), {}
+
+    def step(self, action):
+        self.age += 1
+        reward = self.reward(action)
+        return self.observe(), reward, self.ends(), False, {}
+
+    @property
+    def is_evaluated(self):
+        return self.seed % 2 == 1
+
+    def begin(self):
+        pass
+
+    def observe(self):
+        return np.float32([self.age])
+
+    def reward(self, action):
+        return 1.0
+
+    def ends(self):
+        return False
+
+
+class Endless(Toy):
+    pass
+
+
+class Constant(Toy):
+    def observe(self):
+        return np.float32([1])
+
+
+class Noisy(Toy):
+    """Its return depends on every action and on its own generator."""
+
+    offset, scale = 0.0, 1.0
+
+    def observe(self):
+        self.shown = self.np_random.normal()
+        return np.array([self.shown + self.offset])
+
+    def reward(self, action):
+        return self.scale * self.shown * (float(np.sum(action)) - 0.4)
+
+    def ends(self):
+        return self.age == 7
+
+
+class Lottery(Toy):
+    """The reset seed alone decides the length, 1 or 100, and the pay."""
+
+    def begin(self):
+        self.length, self.pay = self.np_random.choice([1, 100]), self.np_random.random()
+
+    def reward(self, action):
+        return self.pay
+
+    def ends(self):
+        return self.age == self.length
+
+
+class Sleepy(Noisy):
+    """Moves a made-up clock on by an hour for each step of an evaluation."""
+
+    slept = 0
+
+    def reward(self, action):
+        Sleepy.slept += 3600 * self.is_evaluated
+        return 1.0
+
+
+class Faulty(Noisy):
+    """Goes wrong at its `after`-th step of training, or in evaluation. It spares the trial before training, which has no torch."""
+
+    fault, after, in_evaluation, only_if, total = "raise", 20, False, None, 0
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        self.total += 1
+        armed = self.only_if is None or Path(self.only_if).exists()
+        if armed and "torch" in sys.modules and self.is_evaluated == self.in_evaluation and self.total >= self.after:
+            if self.fault == "reward":
+                reward = float("nan")
+            elif self.fault == "observation":
+                observation = observation * np.nan
+            elif self.fault == "huge":
+                observation = observation * 1e300
+            elif self.fault == "segfault":
+                ctypes.string_at(0)
+            elif self.fault == "exit":
+                sys.exit(0)
+            else:
+                raise RuntimeError("the simulator broke")
+        return observation, reward, *rest
+
+
+class Slow(Noisy):
+    """Trains slowly, starts a helper process as simulators do, and notes both process ids in a folder."""
+
+    folder, told = None, False
+
+    def reward(self, action):
+        if not self.is_evaluated and "torch" in sys.modules:
+            time.sleep(0.02)
+            if not self.told and self.age > 1:
+                self.told = True
+                helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
+                for pid in (helper.pid, os.getpid()):
+                    (Path(self.folder) / str(pid)).touch()
+        return 1.0
+
+
+class Chatty(Noisy):
+    def begin(self):
+        print("python says hello")
+        os.write(1, b"C says hello\n")
+
+
+SPACES = {
+    "float64 with an offset": spaces.Box(np.array([100.0, -3.0]), np.array([200.0, -1.0]), dtype=np.float64),
+    "float16 matrix": spaces.Box(-0.3, 0.7, (2, 2), np.float16),
+    "scalar": spaces.Box(0, 5, ()),
+    "integers": spaces.Box(-2, 3, (2,), np.int32),
+    "bytes": spaces.Box(0, 255, (2, 2, 3), np.uint8),
+    "booleans": spaces.Box(0, 1, (2,), np.bool_),
+    "one value fixed": spaces.Box(np.float32([1, 0]), np.float32([1, 4])),
+    "unbounded": spaces.Box(np.float32([-np.inf, 2, -np.inf]), np.float32([np.inf, np.inf, -7])),
+    "discrete from -3": spaces.Discrete(4, start=-3),
+    "discrete of one": spaces.Discrete(1),
+}
+
+
+class Strict(Toy):
+    """Has one of SPACES for both observations and actions, and accepts no action outside it."""
+
+    def __init__(self, space):
+        self.observation_space = self.action_space = SPACES[space]
+
+    def observe(self):
+        return self.observation_space.sample()
+
+    def reward(self, action):
+        assert self.action_space.contains(action), f"{action!r} is outside {self.action_space}"
+        assert isinstance(action, int) or action.dtype == self.action_space.dtype
+        return np.sum(action, dtype=np.float32, keepdims=np.ndim(action) == 1)
+
+    def ends(self):
+        return np.bool_(self.age == 5)
+
+
+class Walk(Toy):
+    """A tidy walk. Its careless twins below must give the very same runs."""
+
+    def begin(self):
+        self.position = np.float32([self.np_random.normal()])
+
+    def observe(self):
+        return self.position.copy()
+
+    def reward(self, action):
+        self.position += np.float32(np.sum(action) - 0.4)
+        return -abs(float(self.position[0]))
+
+    def ends(self):
+        return self.age == 6
+
+
+class ReusedArrays(Walk):
+    def begin(self):
+        if not hasattr(self, "position"):
+            self.position = np.zeros(1, np.float32)
+        self.position[0] = self.np_random.normal()
+
+    def observe(self):
+        return self.position
+
+    def reward(self, action):
+        reward = super().reward(action)
+        if isinstance(action, np.ndarray):
+            action *= 100
+        return reward
+
+
+class Reseeding(Walk):
+    def reward(self, action):
+        np.random.seed(0)
+        random.seed(0)
+        if "torch" in sys.modules:
+            sys.modules["torch"].manual_seed(0)
+        return super().reward(action)
+
+
+class SharedState(Walk):
+    def begin(self):
+        SharedState.position = np.float32([self.np_random.normal()])
+
+    def reward(self, action):
+        SharedState.position += np.float32(np.sum(action) - 0.4)
+        return -abs(float(self.position[0]))
+
+
+class GlobalDraws(Toy):
+    """Draws from everything but its own generator, and reseeds with whatever reset is given."""
+
+    def __init__(self):
+        super().__init__()
+        self.layout = np.random.rand()
+
+    def reset(self, *, seed=None, options=None):
+        self.age, self.own = 0, np.random.default_rng(seed)
+        return self.observe(), {}
+
+    def reward(self, action):
+        draws = np.random.normal() + random.random() + self.own.random() + self.np_random.random()
+        return draws + self.action_space.sample()
+
+    def observe(self):
+        return np.float32([self.layout])
+
+    def ends(self):
+        return self.age == 4
+
+
+class Unseedable(Noisy):
+    def reward(self, action):
+        return np.random.default_rng().random()
+
+
+class OldGym(Toy):
+    def step(self, action):
+        return self.observe(), 1.0, False, {}
+
+
+class WrongShape(Toy):
+    def observe(self):
+        return np.zeros(3)
+
+
+class DoubledReward(gym.RewardWrapper):
+    def __init__(self, env, factor=2):
+        super().__init__(env)
+        self.factor = factor
+
+    def reward(self, reward):
+        return reward * self.factor
