@@ -35,12 +35,14 @@ class Answer:
 
 
 def answers(comparison: Comparison) -> list[Answer]:
+    """Return an answer for each task, those of imported runs last."""
+    ordered = comparison.entries.sort_values("protocol", key=lambda names: names != OWN_PROTOCOL, kind="stable")
     pairs: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for pair in comparison.comparisons.itertuples():
         pairs[pair.task_id, pair.measure].append(pair)
     return [
         _answer(entries, {measure: pairs[task_id, measure] for measure in comparison.measures}, comparison)
-        for task_id, entries in comparison.entries.groupby("task_id", sort=False)
+        for task_id, entries in ordered.groupby("task_id", sort=False)
     ]
 
 

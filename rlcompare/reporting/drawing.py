@@ -127,8 +127,8 @@ def _draw_curves(axes: Axes, panel: CurvePanel, seeds: bool) -> None:
     lines = [line for curve in panel.curves for line in (curve.mean[:, :2], curve.seeds, *curve.stopped.values())]
     x, y = np.concatenate(lines).T
     bands = np.concatenate([curve.mean[:, 2:] for curve in panel.curves])
-    axes.set_xlim(_limits(np.append(x, 0), margin=0.02))
-    axes.set_ylim(_limits(y, bands))
+    axes.set_xlim(_limits(np.append(x, 0), np.empty(0), 0, margin=0.02))
+    axes.set_ylim(_limits(y, bands, 0.25))
     for place, curve in enumerate(panel.curves):
         look = curve.member.look
         _draw_band(axes, curve, alpha=0.16 if len(panel.curves) <= 4 else 0.09)
@@ -159,7 +159,7 @@ def _draw_rows(axes: Axes, panel: RowPanel, width: float) -> None:
     ends = np.array([row.estimate[1:] for row in panel.rows])
     if not any(len(row.dots) for row in panel.rows):
         values = np.append(values, ends)
-    low, high = _limits(np.append(values, 0) if panel.from_zero else values, ends)
+    low, high = _limits(np.append(values, 0) if panel.from_zero else values, ends, 0.25 if panel.from_zero else 1)
     axes.set_xlim(0 if panel.from_zero else low, high)
     column, top = _label_column(panel, width), 0.0
     start_of_text = -column / (width - column - 2 * _RIGHT)
@@ -199,13 +199,13 @@ def _add(axes: Axes, points: np.ndarray, gid: str, **properties: Any) -> None:
     axes.add_artist(Line2D(points[:, 0], points[:, 1], gid=gid, **properties))
 
 
-def _limits(values: np.ndarray, intervals: np.ndarray | None = None, margin: float = 0.04) -> tuple[float, float]:
-    """Return limits that hold all values. The intervals of two or three seeds are vast, and may run off the edge."""
+def _limits(values: np.ndarray, intervals: np.ndarray, reach: float, margin: float = 0.04) -> tuple[float, float]:
+    """Return limits that hold all values, and intervals up to `reach` times their range beyond. Some are vast."""
     low, high = np.nanmin(values), np.nanmax(values)
     span = high - low if high - low > 1e-9 * abs(high) else 0.0
-    if intervals is not None and np.isfinite(intervals).any():
-        low = min(low, max(np.nanmin(intervals), low - span / 4))
-        high = max(high, min(np.nanmax(intervals), high + span / 4))
+    if np.isfinite(intervals).any():
+        low = min(low, max(np.nanmin(intervals), low - span * reach))
+        high = max(high, min(np.nanmax(intervals), high + span * reach))
     room = (high - low) * margin if span else abs(high) / 10 or 1
     return low - room, high + room
 

@@ -10,6 +10,7 @@ import pandas as pd
 from rlcompare.analysis.curves import mean_curves
 from rlcompare.analysis.display import interval, number
 from rlcompare.analysis.measures import FINAL_RETURN, FINAL_TRAINING_RETURN, TRAIN_SECONDS
+from rlcompare.analysis.notes import mixed_timing
 from rlcompare.reporting.panels import Curve, CurvePanel, Panel, Row, RowPanel
 from rlcompare.reporting.results import Group, Member, Results, seed_count
 from rlcompare.reporting.wording import listed
@@ -22,7 +23,7 @@ _P = TypeVar("_P", bound=Panel)
 _ESTIMATE = ["value", "low", "high"]
 _NOTHING = np.empty(0, dtype=int)
 _BANDS = "Lines are means over finished seeds, and bands their 95% intervals."
-_DOTS = "Each small mark is a seed. The large one is their mean, and the bar its 95% interval, with a cap at each end."
+_DOTS = "Small marks are seeds, large ones their means, and capped bars 95% intervals."
 
 
 def curves(results: Results, x: str = "steps") -> list[CurvePanel]:
@@ -183,9 +184,7 @@ def _row_panels(results: Results, measure: str, x_label: str) -> list[RowPanel]:
 
 def _with_timing(panels: list[_P], results: Results) -> list[_P]:
     """Add the notes that belong beside any time."""
-    timed = results.runs[results.runs["status"] == FINISHED].dropna(subset="host")
-    timed = timed.drop_duplicates(["task_id", "host", "device", "jobs"])
-    mixed = set(timed.loc[timed.duplicated("task_id"), "task_name"])
+    mixed = mixed_timing(results.runs)
     unlike = "These runs were timed on different machines or under different loads, so their times do not compare."
     return [
         replace(panel, notes=(*([unlike] if panel.group in mixed else []), *panel.notes, *results.timing_notes))

@@ -11,12 +11,12 @@ import jinja2
 
 from rlcompare.analysis import display
 from rlcompare.analysis.comparison import check_margin
-from rlcompare.analysis.entries import Store, read_entries
+from rlcompare.analysis.entries import Store, parsed, read_entries
 from rlcompare.reporting import answer, drawing, figures, provenance, tables
 from rlcompare.reporting.files import checked_output, save
 from rlcompare.reporting.inline import Inliner
 from rlcompare.reporting.panels import Panel, legend_of, notes_of
-from rlcompare.reporting.results import Results, parsed
+from rlcompare.reporting.results import Results
 from rlcompare.reporting.wording import counted, listed
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.schema import FINISHED
@@ -119,7 +119,7 @@ def _facts(results: Results) -> list[str]:
     if entries["imported"].any():
         return facts
     if entries["budget"].nunique() == 1:
-        facts.append(f"{int(entries['budget'].iloc[0]):,} steps each")
+        facts.append(f"{int(entries['budget'].iloc[0]):,} steps a run")
     first, *others = (parsed(spec).get("evaluation") for spec in entries["spec"])
     if first and all(other == first for other in others):
         actions = "sampled" if first.get("sample_actions") else "greedy"

@@ -149,7 +149,8 @@ def _chart(panels: Sequence[Panel], subject: str, caption: str, show_seeds: bool
         )
         for text, (label, _) in zip(legend.get_texts(), samples, strict=True):
             text.set_text(label)
-    chart.text(_EDGE, height - top - legend_height, footnote, transform=inches, size=8, color=drawing.MUTED, va="top")
+        top += legend.get_window_extent().height / chart.dpi + _EDGE
+    chart.text(_EDGE, height - top, footnote, transform=inches, size=8, color=drawing.MUTED, va="top")
     return chart
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rlcompare.analysis.display import NOTHING, Table
-from rlcompare.reporting.results import Results, parsed
+from rlcompare.analysis.entries import parsed
+from rlcompare.reporting.results import Results
 from rlcompare.reporting.wording import spans
 from rlcompare.store.layout import LOG_FILE
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
@@ -106,14 +107,19 @@ def failures(results: Results) -> list[Failure]:
 def versions(results: Results) -> Table:
     users: dict[tuple[str, str], set[str]] = defaultdict(set)
     runs = results.runs.drop_duplicates(["entry", "versions"])
-    labels = results.entries.loc[runs["entry"], "drawn_as"]
-    for label, text in zip(labels, runs["versions"], strict=True):
+    drawn_as = results.entries.loc[runs["entry"], "drawn_as"]
+    for label, text in zip(drawn_as, runs["versions"], strict=True):
         for package, version in parsed(text).items():
             users[package, value_text(version)].add(label)
-    rows = tuple(
-        (package, version, "all entries" if len(names) == len(results.looks) else ", ".join(sorted(names)))
-        for (package, version), names in sorted(users.items())
-    )
+    libraries = results.entries.groupby("library")["drawn_as"].agg(set)
+
+    def named(labels: set[str]) -> str:
+        """Name a library in place of its entries, if they are all among the labels."""
+        whole = {library: own for library, own in libraries.items() if own <= labels}
+        rest = sorted(labels.difference(*whole.values()))
+        return "all entries" if len(whole) == len(libraries) else ", ".join([*whole, *rest])
+
+    rows = tuple((package, version, named(labels)) for (package, version), labels in sorted(users.items()))
     return Table("versions", "Packages", ("package", "version", "used by"), rows, ())
 
 

@@ -1,17 +1,16 @@
 """What figures and pages are made from. Each table of a store is read once, and only if something asks for it."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
 from rlcompare.analysis.comparison import Comparison, compare_runs
 from rlcompare.analysis.curves import metric_curves, seed_curves, training_curves
+from rlcompare.analysis.entries import parsed
 from rlcompare.reporting.looks import Look, assign_looks
 from rlcompare.reporting.wording import counted, listed
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
@@ -105,11 +104,6 @@ class Results:
                 if _ABOUT_THE_DRIVER.search(difference):
                     libraries[difference][library] = None
         return [f"{listed(names)}: {difference}" for difference, names in libraries.items()]
-
-
-def parsed(text: Any) -> dict[str, Any]:
-    """Read a JSON column of a run. An imported run may have none."""
-    return json.loads(text) if isinstance(text, str) else {}
 
 
 def seed_count(members: Iterable[Member]) -> str:
