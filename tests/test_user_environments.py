@@ -99,6 +99,12 @@ def test_wrappers_apply_in_order_with_their_kwargs():
     assert set(evaluations(training)["episode_return"]) == {4 * 3 * 2}
 
 
+def test_a_wrappers_own_limit_does_not_become_the_environments():
+    wrappers = [{"MaxAndSkipObservation": {"skip": 4}}, {"TimeLimit": {"max_episode_steps": 6}}]
+    training = train("sb3", "ppo", {"id": "Pendulum-v1", "wrappers": wrappers})
+    assert set(evaluations(training)["episode_length"]) == {6}
+
+
 @pytest.mark.parametrize(
     ("env", "message"),
     [

@@ -127,7 +127,7 @@ def _algorithm(
 ) -> Algorithm:
     """`defaults` are the constructor's, where the shared ones differ."""
     unscaled = {"rescale_actions": False} if "rollout_steps" in mapping else {}
-    published = {"Discrete": Published(_SOURCE, defaults), "Box": Published(_SOURCE, defaults | unscaled)}
+    published = {kind: Published(_SOURCE, defaults | (unscaled if kind == "Box" else {})) for kind in actions}
     return Algorithm(
         name, f"rlcompare_sb3.agents:{name}", actions, mapping, published=published, differences=differences
     )
@@ -166,6 +166,9 @@ def rlcompare_libraries() -> list[Library]:
         "env": "rlcompare supplies the environments",
         "seed": "the run's seed decides it",
         "device": "use --device",
+        "use_rms_prop": "the setting optimizer decides it",
+        "rms_prop_eps": "the setting optimizer_eps decides it",
+        "tensorboard_log": "`rlcompare export` writes TensorBoard files",
         "optimize_memory_usage": "it loses the final observation, which truncation bootstraps from",
         "replay_buffer_kwargs.handle_timeout_termination": "the setting time_limit decides it for all libraries",
     }

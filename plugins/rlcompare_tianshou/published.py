@@ -22,7 +22,7 @@ def _decaying(rate: float) -> dict[str, float]:
 
 
 _UNIT_GAINS = {"init.hidden_gain": 1.0, "init.policy_gain": 1.0}
-_PENDULUM_ON = {"n_envs": 16, "learning_rate": 1e-3, "gamma": 0.95, "log_std_init": -0.5, "optimizer_eps": 1e-8}
+_PENDULUM_ON = {"n_envs": 16, "learning_rate": 1e-3, "gamma": 0.95, "optimizer_eps": 1e-8}
 _PENDULUM_OFF = {
     "buffer_size": 20_000,
     "batch_size": 128,

@@ -63,6 +63,7 @@ def command(
         print_json({"runs": runs}) if as_json else _print_plan(runs)
         return
     _print_results(runs, output, margin, as_json)
+    notice(f"The results are in {output}. `rlcompare plot` and `rlcompare report` show them.")
     if failed := int((runs["status"] != "finished").sum()):
         notice(f"{failed} of {len(runs)} runs failed. The same command tries them again.")
         raise typer.Exit(1)

@@ -13,7 +13,7 @@ class EnvFacts:
     #: Whether every action value has both bounds.
     bounded: bool
     mujoco: bool
-    #: The limit in force, whoever set it.
+    #: The user's limit, or else the registered one. It applies beneath the wrappers.
     max_episode_steps: int | None
     #: Whether its instances disturb each other unless each has a process of its own.
     isolate: bool

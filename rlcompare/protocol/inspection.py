@@ -65,7 +65,6 @@ def _facts(spec: Mapping[str, Any], already: set[str]) -> dict[str, Any]:
     actions = actions_for(action_space, rescale=True)
     base = type(instance.env.unwrapped)
     own = is_gymnasiums_own(instance.env, spec)
-    limit = instance.episode_limit()
     _require_gymnasium_step(instance, actions)
     instance.close()
     repeats = own or _repeats(Instance, spec)
@@ -76,7 +75,7 @@ def _facts(spec: Mapping[str, Any], already: set[str]) -> dict[str, Any]:
         "action_space": str(action_space),
         "bounded": not isinstance(actions, BoxActions) or actions.bounded,
         "mujoco": any(parent.__name__ == "MujocoEnv" for parent in base.__mro__),
-        "max_episode_steps": limit,
+        "max_episode_steps": spec["max_episode_steps"] or gymnasium.spec(registered_id(spec["id"])).max_episode_steps,
         "isolate": False,
         "repeats": repeats,
         "versions": versions,

@@ -37,6 +37,15 @@ class _Worker:
 
 def serve(channel: Connection) -> None:
     workers: list[_Worker] = []
+
+    def shut_down(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        for worker in workers:
+            _end(worker)
+        os._exit(0)  # Unloading torch would take most of a second.
+
+    signal.signal(signal.SIGTERM, shut_down)
+    _on_parents_death(signal.SIGTERM)
     try:
         while True:
             waited = [channel, *(worker.pipe for worker in workers), *(worker.process.sentinel for worker in workers)]
@@ -48,14 +57,11 @@ def serve(channel: Connection) -> None:
                     while worker.pipe.poll():
                         channel.send_bytes(worker.pipe.recv_bytes())
                 if ended:
-                    workers.remove(worker)
                     _end(worker)
+                    workers.remove(worker)
                     channel.send_bytes(json.dumps([worker.task, "exit", worker.process.exitcode]).encode())
     except (EOFError, ConnectionError):
-        pass
-    finally:
-        for worker in workers:
-            _end(worker)
+        shut_down()
 
 
 def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
@@ -64,7 +70,7 @@ def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
             import_module(module)
     gc.freeze()  # Keeps the collector off the imported objects, which saves both time and copied pages.
     ours, theirs = PROCESSES.Pipe(duplex=False)
-    process = PROCESSES.Process(target=_work, args=(task, theirs, channel))
+    process = PROCESSES.Process(target=_work, args=(task, theirs, channel, os.getpid()))
     process.start()
     theirs.close()
     return _Worker(task["id"], process, ours)
@@ -76,14 +82,15 @@ def _end(worker: _Worker) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(worker.process.pid, signal.SIGKILL)
     worker.process.join()
-    worker.pipe.close()
 
 
-def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection) -> None:
+def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection, server: int) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.setpgid(0, 0)
     channel.close()
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _on_parents_death(signal.SIGKILL)
+    if os.getppid() != server:  # It died before this worker could ask to be told.
+        os._exit(1)
     log_to(None)
     faulthandler.enable()
 
@@ -106,8 +113,5 @@ def _on_parents_death(signal_number: int) -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    _on_parents_death(signal.SIGTERM)
     sys.path[:] = json.loads(sys.argv[2])
     serve(Connection(int(sys.argv[1])))
-    os._exit(0)  # Unloading torch takes most of a second.

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test test-learning test-installed probe lint benchmark
+
+demo: $(READY)  ## The main job
+	$(BIN)/rlcompare run --lib sb3 ppo CartPole-v1
+
+test: $(READY)  ## Everything quick
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
+
+test-learning: $(READY)  ## Each algorithm learns in each library; run it after touching an adapter
+	$(BIN)/pytest -m slow -rP
+
+probe: $(READY)  ## The conformance kit on the built-in libraries
+	$(BIN)/rlcompare probe --lib sb3,pfrl,tianshou
+
+test-installed: $(READY)  ## The wheel and the example plugin, in a new environment outside the checkout
+	rm -rf dist
+	$(BIN)/python -m build --outdir dist
+	PYTHON=$(PYTHON) tests/installed.sh "$(CURDIR)"/dist/*.whl
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(READY) .venv-zoo/.installed  ## Against rl-zoo3; let nothing else run meanwhile
+	$(BIN)/python benchmarks/against_zoo.py --zoo-python .venv-zoo/bin/python
+
+$(READY): pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
+	touch $@
+
+.venv-zoo/.installed: constraints.txt
+	test -d .venv-zoo || $(PYTHON) -m venv .venv-zoo
+	.venv-zoo/bin/pip install --quiet --constraint constraints.txt rl-zoo3
+	touch $@
