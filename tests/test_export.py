@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import rlcompare
-from logs import imported, put
+from logs import imported, monitor, put
 from rlcompare import InputError, load
 from rlcompare.cli import main
 from stores import add_run
@@ -177,3 +177,18 @@ def test_a_bad_request_writes_nothing(store, tmp_path, name, options, message):
     with pytest.raises(InputError, match=message):
         export(store, tmp_path / "new" / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_training_returns_are_not_exported_as_evaluations(tmp_path):
+    imported(monitor(tmp_path / "monitor.csv", [10, 20]), tmp_path / "store", algorithm="ppo")
+    with pytest.warns(UserWarning, match="--table episodes"):
+        rlcompare.export(tmp_path / "store", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["episode_return"].isna().tolist() == [True]
+
+
+@pytest.mark.parametrize(("name", "format"), [("out.csv", "csv"), ("out", "scores")])
+def test_a_run_with_only_training_returns_does_not_come_back_as_a_failure(tmp_path, name, format):
+    add_run(tmp_path / "store", [1, 2])
+    imported(monitor(tmp_path / "monitor.csv", [10, 20]), tmp_path / "store", algorithm="a2c")
+    export(tmp_path / "store", tmp_path / name, format=format)
+    assert imported(tmp_path / name, tmp_path / "again")["algorithm"].tolist() == ["ppo"]

@@ -70,6 +70,7 @@ REFUSED = {
     "lacks episode_return. Is 'episode_retrun' meant": TEXT.replace("return", "retrun"),
     "two columns named 'seed'": with_column("Seed", [0] * 6),
     "spelled 'SB3'.*'sb3'": TEXT.replace("sb3", "SB3", 1),
+    "library 'sb3.x00' has an invisible character": TEXT.replace("sb3", "sb3\0", 1),
     "'lr' seems to tell apart runs": with_column("lr", [0.1, 0.01] * 3),
     "line 3: phase 'train' marks a training return": with_column("phase", ["eval", "train"] + ["eval"] * 4),
     "line 3: episode '0' comes twice": with_column("episode", [0] * 6),
@@ -95,6 +96,16 @@ def test_a_number_that_reads_two_ways_is_not_guessed(tmp_path, cell, decimal, va
     with pytest.raises(InputError, match=r"line 2.*could be .*--decimal"):
         read(tmp_path, text)
     assert read(tmp_path, text, decimal=decimal)["episode_return"].tolist() == [value]
+
+
+def test_a_decimal_mark_given_for_one_file_does_not_misread_another(tmp_path):
+    rows = read(tmp_path, TEXT.replace("625.5", "625.125"), decimal=",")
+    assert rows["episode_return"][2] == 625.125
+
+
+def test_accents_stored_apart_are_the_same_name(tmp_path):
+    rows = read(tmp_path, TEXT.replace("ppo", "ppe\u0301", 1).replace("ppo", "pp\u00e9"))
+    assert rows["run_id"].nunique() == 1
 
 
 def test_names_and_long_seeds_stay_as_written(tmp_path):

@@ -157,3 +157,9 @@ def test_an_import_that_broke_off_is_completed_by_the_next(store, table, monkeyp
             imported(table(*csv_rows()), store)
     assert load(store, "run")["status"].tolist() == ["finished", "interrupted"]
     assert imported(table(*csv_rows()), store)["status"].tolist() == ["finished"] * 2
+
+
+def test_finishing_a_shorter_budget_is_not_finishing_the_one_given(tmp_path, store):
+    rows = csv_rows("a", [0]) + csv_rows("b", [0], steps=(0, 500))
+    file = put(tmp_path / "in.csv", f"{HEADER},status", *(f"{row},finished" for row in rows))
+    assert imported(file, store, steps=1000)["status"].tolist() == ["finished", "interrupted"]

@@ -1,5 +1,6 @@
 """Writing a store in other tools' formats. They are described in docs/exchange.md."""
 
+import json
 import os
 import re
 import sqlite3
@@ -15,7 +16,7 @@ from rlcompare.store.exporting import curves, tables
 from rlcompare.store.exporting.folders import write_folder
 from rlcompare.store.layout import DEFAULT_STORE, FINISHED_FOLDER, UNFINISHED_FOLDER
 from rlcompare.store.read import read_runs
-from rlcompare.store.schema import FINISHED, KEYS, SCHEMAS
+from rlcompare.store.schema import FINISHED, KEYS, OWN_PROTOCOL, SCHEMAS
 from rlcompare.store.write import replacing
 
 FORMATS = ("csv", "sqlite", "scores", "tensorboard")
@@ -73,6 +74,8 @@ def export(
             _write_per_run(runs, path, format, force)
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"Cannot write {output}: {error}.") from error
+    if format in ("csv", "scores") and table == "evaluations" and (count := _unevaluated(runs)):
+        notify(f"{count} imported runs have only training returns. A CSV with `--table episodes` holds those.")
     if unfinished:
         notify(summary)
     return runs[[*KEYS.names, "label", "status"]].reset_index(drop=True)
@@ -101,6 +104,11 @@ def _chosen(runs: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
                 raise InputError(f"None of these runs has the {name} {value!r}. {choices}")
             runs = runs[matches]
     return runs
+
+
+def _unevaluated(runs: pd.DataFrame) -> int:
+    imported = runs[(runs["protocol"] != OWN_PROTOCOL) & (runs["status"] == FINISHED)]
+    return sum(not json.loads(spec).get("evaluation") for spec in imported["spec"].dropna())
 
 
 def _claim(path: Path, force: bool, is_own: Callable[[], bool]) -> None:

@@ -45,7 +45,7 @@ def scores_text(run: Run, evaluations: pd.DataFrame) -> bytes:
 
 def arguments_text(run: Run) -> bytes:
     """Return the args.txt that names the run for whoever reads its scores.txt, `rlcompare import` included."""
-    names = ("library", "algorithm", "env", "seed", "label", "entry_id", "task_id")
+    names = ("library", "algorithm", "env", "seed", "label", "status", "entry_id", "task_id")
     return json.dumps({name: run[name] for name in names if pd.notna(run[name])} | {"steps": run["budget"]}).encode()
 
 

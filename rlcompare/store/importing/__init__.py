@@ -102,7 +102,7 @@ def _with_data(logs: Iterable[Log], notify: Callable[[str], None]) -> list[Log]:
     for log in logs:
         if any(len(log.steps(table)) for table in TABLES[:2]):
             kept.append(log)
-        elif "seed" in log.names:
+        elif "seed" in log.names and log.status != FINISHED:
             empty.append(log)
         else:
             notify(f"Left out {log.where}: it has no episodes and no evaluations.")

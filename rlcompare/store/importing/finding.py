@@ -26,7 +26,7 @@ def read_logs(
             continue
         header = find_header(file, _KNOWN_COLUMNS)
         match _kind(header):
-            case "sb3":
+            case kind if kind == "sb3" or (kind is None and named and file.name.endswith("monitor.csv")):
                 sb3_files[file.parent].append(file)
             case "scores" if header:
                 yield scores.read(header, decimal)

@@ -43,11 +43,17 @@ class Grid:
         within = min(share, max(self.gap - 1, 0))
         return within if self.regular else max(within, self.gap / 4)
 
+    @property
+    def rounding(self) -> float:
+        """How far the last step may be rounded to name a new budget."""
+        return 0 if self.regular else self.slack if self.evaluated else self.slack / 2
+
     def reaches(self, budget: int, every: int | None) -> bool:
         """Tell whether the run was measured as late as a run of this budget would be."""
         if budget - self.end <= 0 or not self.evaluated:
             return budget - self.end <= self.slack
-        if self.regular and (not every or abs(self.gap - every) <= OVERSHOOT * every / 5):
+        # SB3 rounds the interval down to a multiple of its environments; PFRL waits for the episode's end.
+        if self.regular and (not every or self.gap <= every):
             return self.end + self.gap > budget
         return self.end > (budget // every * every if every else budget) - (every or self.gap) / 2
 

@@ -28,7 +28,7 @@ def _with_flags(log: Log, flags: Mapping[str, Any]) -> Log:
     if missing := [name for name in ("library", "algorithm", "env") if name not in names]:
         raise InputError(
             f"{log.where} does not say its {' or '.join(missing)}, nor does a file beside it. "
-            f"Give {' and '.join(FLAGS[name] for name in missing)}."
+            f"Give {' and '.join(FLAGS[name] for name in missing)}, or leave it out."
         )
     caveats = log.caveats
     if log.kind == "scores" and "library" not in {**flags, **log.names}:
@@ -53,10 +53,12 @@ def _joined(logs: Sequence[Log]) -> list[Log]:
 
 
 def _check_spellings(logs: Sequence[Log]) -> None:
-    """Refuse "PPO" beside "ppo", which would part the seeds of one entry."""
+    """Refuse "PPO" beside "ppo", and characters that cannot be seen: either would part the seeds of one entry."""
     for name in ("library", "algorithm", "env"):
         firsts: dict[tuple[str, str], Log] = {}
         for log in logs:
+            if not log.names[name].replace("\u200d", "").isprintable():  # That one joins the parts of an emoji.
+                raise InputError(f"{log.path}: the {name} {log.names[name]!r} has an invisible character. Remove it.")
             first = firsts.setdefault((log.kind, log.names[name].casefold()), log)
             if first.names[name] != log.names[name]:
                 raise InputError(

@@ -9,6 +9,7 @@ import pandas as pd
 from rlcompare.store.importing.log import MEANS_ONLY, Log, metrics_table
 from rlcompare.store.importing.sheet import Header, Sheet, opened
 from rlcompare.store.importing.sidecars import read_settings, seed_in, stated, take, whole
+from rlcompare.store.schema import FINISHED
 
 #: In the order written. The agent's own statistics follow.
 COLUMNS = ("steps", "episodes", "elapsed", "mean", "median", "stdev", "max", "min")
@@ -40,7 +41,9 @@ def read(header: Header, decimal: str | None) -> Log:
     folder = header.path.absolute().parent
     settings = read_settings(folder / "args.txt")
     take(settings, _INCIDENTAL)
-    given = take(settings, "library|algorithm|algo|label|env|env_id|seed|steps|eval_interval|eval_n_runs|task_id")
+    given = take(
+        settings, "library|algorithm|algo|label|env|env_id|seed|steps|eval_interval|eval_n_runs|task_id|status"
+    )
     return Log(
         "scores",
         str(header.path),
@@ -60,6 +63,7 @@ def read(header: Header, decimal: str | None) -> Log:
         eval_every=whole(given.get("eval_interval")),
         eval_episodes=whole(given.get("eval_n_runs")),
         task=given.get("task_id"),
+        status=FINISHED if given.get("status") == FINISHED else None,
         caveats=(MEANS_ONLY, *sheet.caveats),
     )
 

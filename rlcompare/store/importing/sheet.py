@@ -3,10 +3,11 @@
 import csv
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -126,7 +127,8 @@ class Sheet:
         return len(self.lines)
 
     def texts(self, name: str) -> pd.Categorical:
-        return self.cells[name].dictionary_encode().to_pandas().array
+        texts = self.cells[name].dictionary_encode().to_pandas()
+        return pd.Categorical(texts.map(partial(unicodedata.normalize, "NFC")))  # macOS stores accents apart.
 
     def blank(self, name: str) -> np.ndarray:
         return pc.is_in(pc.utf8_lower(self.cells[name]), pa.array(_NO_VALUE)).to_numpy()
@@ -175,11 +177,10 @@ class Sheet:
 
     @cached_property
     def _mark(self) -> str:
-        if self.decimal:
-            return self.decimal
+        """The decimal mark that the numbers show. The user's word counts only where they do not."""
         columns = {name: self.cells[name] for name in self.cells.column_names if name in self.numeric}
         commas = any(pc.any(pc.match_substring(column, ",")).as_py() for column in columns.values())
-        if self.header.delimiter == self.usual_delimiter and not commas:
+        if self.header.delimiter == self.usual_delimiter and not commas and self.decimal != ",":
             return "."
         shown: dict[str | None, tuple[str, str]] = {}
         for name, column in columns.items():
@@ -188,6 +189,8 @@ class Sheet:
         if "." in shown and "," in shown:
             self._refuse(*shown[","], f"has a decimal comma, but {shown['.'][1]!r} has a point", "Use one throughout.")
         if list(shown) == [None]:
+            if self.decimal:
+                return self.decimal
             name, text = shown[None]
             readings = " or ".join(f"{numbers.parse(text, mark):.12g}" for mark in ".,")
             self._refuse(name, text, f"could be {readings}", "Give the decimal mark: --decimal . or --decimal ,")

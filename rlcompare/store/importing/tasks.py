@@ -66,9 +66,11 @@ def place(logs: Sequence[Log], stored: Sequence[Placement]) -> list[Placement]:
     placed = {}
     for index in sorted(range(len(logs)), key=lambda index: (grids[index].end, grids[index].gap)):
         log, grid, arena = logs[index], grids[index], _arena(logs[index])
-        budget = log.budget or _adopt(budgets[arena], grid.end, grid.slack, 0 if grid.regular else grid.slack)
+        budget = log.budget or _adopt(budgets[arena], grid.end, grid.slack, grid.rounding)
         finished = grid.reaches(budget, log.eval_every) if log.budget else grid.evaluated or grid.end > 0
-        status = log.status or (FINISHED if finished else INTERRUPTED)
+        # A run that finished a shorter budget has not finished this one; only an export's word is taken for it.
+        stated = log.status if log.task or log.status != FINISHED else None
+        status = stated or (FINISHED if finished else INTERRUPTED)
         evaluation = _evaluation(log, grid, intervals[arena])
         placed[index] = Placement(arena, family_of(log), log.names["seed"], budget, evaluation, status)
     return _with_short_runs_counted(logs, grids, [placed[index] for index in range(len(logs))], stored)
@@ -110,7 +112,7 @@ def _with_short_runs_counted(
             longest[run.family] = run
 
     def counted(log: Log, grid: Grid, run: Placement) -> Placement:
-        if (full := longest.get(run.family)) is None or (run.status == FINISHED and log.status):
+        if (full := longest.get(run.family)) is None or run.status == log.status == FINISHED:
             return run
         if run.budget < full.budget:
             # Seeds that were also run for longer show that the shorter budget was meant.
@@ -120,7 +122,7 @@ def _with_short_runs_counted(
                 return run
         elif run.status == FINISHED:
             return run
-        return replace(full, seed=run.seed, status=log.status or INTERRUPTED)
+        return replace(full, seed=run.seed, status=INTERRUPTED if run.status == FINISHED else run.status)
 
     return [counted(*each) for each in zip(logs, grids, placed, strict=True)]
 
@@ -133,10 +135,11 @@ def caveats(log: Log, run: Placement) -> Iterator[str]:
         return
     if not grid.evaluated:
         yield "The log has no evaluations. Its training returns include exploration, and are not scores."
-    elif grid.end != run.budget:
+    if grid.end != run.budget:
+        last = "evaluation" if grid.evaluated else "training return"
         side = "before" if grid.end < run.budget else "after"
         percent = int(np.ceil(100 * abs(grid.end - run.budget) / max(run.budget, 1)))
-        yield f"The last evaluation came {side} the budget of {run.budget} steps, by up to {percent}%."
+        yield f"The last {last} came up to {percent}% {side} the budget."
 
 
 def reasons_apart(runs: Sequence[Placement]) -> list[str]:
