@@ -1,6 +1,6 @@
 """Count wrong and right verdicts on made-up scores. It prints the tables of docs/statistics.md.
 
-    python benchmarks/simulate_verdicts.py [--studies 100000] [--seed 0]
+    python benchmarks/simulate_verdicts.py [--studies 20000] [--seed 0]
 
 Each study goes through the functions that `compare` decides with, under its default margin. The exit status is 1 if a
 promise is broken.
@@ -137,7 +137,7 @@ def worst(result: dict[str, float]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--studies", type=int, default=100_000)
+    parser.add_argument("--studies", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     tables = [

@@ -72,6 +72,12 @@ def test_entries_that_nothing_visible_tells_apart_still_get_two_names(tmp_path):
     assert compare(tmp_path).entries["name"].nunique() == 2
 
 
+def test_a_shared_caveat_is_said_once_with_all_that_it_holds_for(tmp_path):
+    for library, env, caveats in (("a", "One", ["Capped."]), ("b", "One", ["Capped."]), ("b", "Two", [])):
+        add_entry(tmp_path, [1], library=library, env=env, caveats=caveats)
+    assert [note for note in compare(tmp_path).notes if "Capped." in note] == ["a; b on One: Capped."]
+
+
 def test_a_label_does_not_split_an_entry(tmp_path):
     add_entry(tmp_path, [1], label="monday")
     add_entry(tmp_path, [2], label="tuesday", first_seed=1)

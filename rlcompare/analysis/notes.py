@@ -50,11 +50,15 @@ def _unscored(scores: pd.DataFrame) -> Iterator[str]:
 
 
 def _caveats(entries: pd.DataFrame) -> Iterator[str]:
-    """Yield each caveat once for a name, saying on which tasks it holds unless that is all of the name's."""
+    """Yield each caveat once, after the names it holds for. Their tasks are given unless it holds on all of them."""
     tasks = entries["name"].value_counts()
     listed = entries[["name", "task_name", "caveats"]].explode("caveats").dropna()
-    for (name, caveat), where in listed.groupby(["name", "caveats"], sort=False)["task_name"]:
-        yield f"{name}{'' if len(where) == tasks[name] else ' on ' + ', '.join(where)}: {caveat}"
+    for caveat, rows in listed.groupby("caveats", sort=False):
+        holders = (
+            name if len(where) == tasks[name] else f"{name} on {', '.join(where)}"
+            for name, where in rows.groupby("name", sort=False)["task_name"]
+        )
+        yield f"{'; '.join(holders)}: {caveat}"
 
 
 def _kept_apart(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
@@ -88,7 +92,7 @@ def _on_verdicts(entries: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[s
     if (comparisons["paired"] & (comparisons["seeds"] < most)).any():
         yield "A gap rests on the seeds that both entries finished, so it can differ from the gap between their means."
     if comparisons["sequential"].any():
-        yield "Seeds were added in rounds, which the verdicts allow for. A gap that ended the rounds tends to look large."
+        yield "Seeds were added in rounds, which the verdicts allow for. A gap that ended them tends to look large."
     shown = comparisons.groupby(["task_id", "measure"])["pairs"].transform("size")
     if (shown < comparisons["pairs"]).any():
         yield "The verdicts allow for the store's other entries on the same task, which `rlcompare compare` shows."
