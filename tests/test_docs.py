@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import plan
 
+from harness import plan
 from rlcompare.probes.kit import CHECKS
 from rlcompare.spec.settings import CORE, SHARED
 from rlcompare.store.schema import SCHEMAS

@@ -1,11 +1,12 @@
 """From equal weights and equal random draws, the libraries end with equal weights, or differ just as `explain` says."""
 
-import insides
 import numpy as np
 import pytest
 import torch
-from harness import build, plan, toy
 from torch.distributions import Categorical, Normal
+
+import insides
+from harness import build, plan, toy
 
 others = pytest.mark.parametrize("library", ["pfrl", "tianshou"])
 

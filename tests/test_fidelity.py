@@ -7,9 +7,9 @@ import pytest
 import sb3_contrib
 import stable_baselines3 as sb3
 import torch
-from harness import train
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from harness import train
 from rlcompare.protocol.seeding import AGENT, derived_seed, episode_seeds
 
 SEED = 7

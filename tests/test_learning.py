@@ -1,9 +1,9 @@
 """With the shipped presets, every library learns. If one lags, the cause is in its mapping."""
 
 import pytest
-from harness import LIBRARIES
 
 import rlcompare
+from harness import LIBRARIES
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("library", LIBRARIES)]
 

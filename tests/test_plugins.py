@@ -4,9 +4,9 @@ import json
 import sys
 
 import pytest
-from harness import LIBRARIES, cli, install_plugin, plan
 
 import rlcompare
+from harness import LIBRARIES, cli, install_plugin, plan
 from rlcompare import InputError
 from rlcompare.registry import discover
 
@@ -88,7 +88,7 @@ def test_a_broken_plugin_is_reported_by_name_and_the_others_work(plugin, source,
 
 def test_a_library_that_is_not_installed_names_the_command(plugin, tmp_path):
     plugin(TEMPLATE.format("rc.Library('absent', ('absent-rl',), (rc.Algorithm('ppo', 'm:f', ('Discrete',), {}),))"))
-    with pytest.raises(InputError, match="absent is not installed. Run: pip install absent-rl"):
+    with pytest.raises(InputError, match=r"absent is not installed. Run: pip install absent-rl"):
         plan("ppo", "CartPole-v1", libraries="absent")
     assert "absent" not in {entry.library.name for entry in plan("ppo", "CartPole-v1").entries}
     assert "To add absent: pip install absent-rl" in cli("list", cwd=tmp_path, path=[tmp_path]).stdout
@@ -96,7 +96,7 @@ def test_a_library_that_is_not_installed_names_the_command(plugin, tmp_path):
 
 def test_a_shared_setting_that_a_plugin_does_not_map_is_refused(plugin):
     plugin(TEMPLATE.format("rc.Library('lazy', ('numpy',), (rc.Algorithm('ppo', 'm:f', ('Discrete',), {}),))"))
-    with pytest.raises(InputError, match="lazy ppo cannot run with gamma=0.98: the library has no such option"):
+    with pytest.raises(InputError, match=r"lazy ppo cannot run with gamma=0.98: the library has no such option"):
         plan("ppo", "CartPole-v1", libraries="lazy").require_supported()
 
 

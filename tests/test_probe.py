@@ -1,8 +1,8 @@
 """Each check fails on an adapter that is broken in just its way. `make probe` shows that sound ones pass."""
 
 import pytest
-from harness import cli, install_plugin, plan
 
+from harness import cli, install_plugin, plan
 from rlcompare.probes.checks import trial
 from rlcompare.probes.kit import CHECKS
 

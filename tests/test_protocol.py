@@ -3,12 +3,12 @@
 import time
 from contextlib import contextmanager
 
-import insides
 import numpy as np
 import pytest
+
+import insides
 import toys
 from harness import LIBRARIES, build, episodes, evaluations, toy, train, weights
-
 from rlcompare import Agent, RunError
 from rlcompare.protocol import clock, evaluation, seeding
 from rlcompare.protocol.preprocessing import Moments

@@ -14,9 +14,9 @@ import pandas as pd
 import psutil
 import pyarrow.parquet as pq
 import pytest
-from harness import QUICK, cli, start, toy
 
 import rlcompare
+from harness import QUICK, cli, start, toy
 from rlcompare.store import write
 from rlcompare.store.layout import Slot
 from rlcompare.store.schema import SCHEMAS

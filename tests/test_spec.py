@@ -4,14 +4,16 @@ import json
 import math
 
 import pytest
-from harness import LIBRARIES, plan, toy
 
+from harness import LIBRARIES, plan, toy
 from rlcompare import InputError, value_at
 from rlcompare.plan.layers import _read_recipe
 from rlcompare.registry import discover
 from rlcompare.spec.preset_files import all_presets
 from rlcompare.spec.request import assignments
 
+BOX_ONLY = ("log_std_init", "rescale_actions")
+CHANGES = {"gamma": 0.9, "time_limit": "terminal", "max_episode_steps": 200, "native.sb3.target_kl": 0.1}
 STUDY = """\
 libraries: [sb3, pfrl]
 algorithms: [ppo]
@@ -205,9 +207,6 @@ def test_every_library_publishes_defaults_that_it_supports_for_every_kind_of_env
                 plan(algorithm.name, env, given, libraries=library.name).require_supported()
 
 
-BOX_ONLY = ("log_std_init", "rescale_actions")
-
-
 def test_under_defaults_a_preset_gives_only_the_budget_and_flags_still_win():
     sb3, pfrl = plan("dqn", "CartPole-v1", {"gamma": 0.5}, libraries="sb3,pfrl", mode="defaults").entries
     assert (sb3.spec["steps"], sb3.spec["settings"]["train_freq"], sb3.spec["settings"]["gamma"]) == (50_000, 4, 0.5)
@@ -228,9 +227,6 @@ def test_the_run_id_follows_what_decides_the_result_and_nothing_else():
         *(entry(settings={key: value}).run(0) for key, value in CHANGES.items()),
     ]
     assert len({base, *(run.run_id for run in changed)}) == len(changed) + 1
-
-
-CHANGES = {"gamma": 0.9, "time_limit": "terminal", "max_episode_steps": 200, "native.sb3.target_kl": 0.1}
 
 
 @pytest.mark.parametrize("mode", ["matched", "defaults"])

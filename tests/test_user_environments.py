@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from harness import LIBRARIES, build, episodes, evaluations, plan, toy, train, weights
-from toys import SPACES
 
+from harness import LIBRARIES, build, episodes, evaluations, plan, toy, train, weights
 from rlcompare import InputError, RunError
 from rlcompare.protocol.spaces import BoxActions, Observations
+from toys import SPACES
 
 each_library = pytest.mark.parametrize("library", LIBRARIES)
 

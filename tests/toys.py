@@ -101,7 +101,7 @@ class Sleepy(Noisy):
 
 
 class Faulty(Noisy):
-    """Goes wrong at its `after`-th step of training, or in evaluation. It spares the trial before training, which has no torch."""
+    """Goes wrong at its `after`-th step of training or of evaluation, but not in the trial, which has no torch."""
 
     fault, after, in_evaluation, only_if, total = "raise", 20, False, None, 0
 

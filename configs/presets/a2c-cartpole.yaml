@@ -2,6 +2,9 @@ algorithm: a2c
 default_for: [CartPole-v1]
 steps: 160000
 settings:
-  n_envs: 8
-  rollout_steps: 40
-  learning_rate: {start: 1.0e-3, end: 0}
+  n_envs: 16
+  rollout_steps: 256
+  gae_lambda: 0.95
+  learning_rate: {start: 2.0e-3, end: 0}
+  normalize_observations: true
+  reward_scale: 0.1

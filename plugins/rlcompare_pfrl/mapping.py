@@ -81,12 +81,12 @@ _COMMON: dict[str, Rule] = {
     "optimizer": "optimizer.name",
     "optimizer_eps": "optimizer.eps",
 }
-_ON_POLICY = _COMMON | {
+_ON_POLICY: dict[str, Rule] = _COMMON | {
     "rollout_steps": "update_interval",
     "gae_lambda": "lambd",
     "log_std_init": "head.var_param_init",
 }
-_REPLAY = _COMMON | {
+_REPLAY: dict[str, Rule] = _COMMON | {
     "buffer_size": "replay_buffer.capacity",
     "batch_size": "minibatch_size",
     "learning_starts": _learning_starts,
@@ -96,11 +96,15 @@ _REPLAY = _COMMON | {
     "tau": "soft_update_tau",
     "max_grad_norm": "max_grad_norm",
 }
-_ACTOR_CRITIC = _REPLAY | {
+_ACTOR_CRITIC: dict[str, Rule] = _REPLAY | {
     "actor_learning_rate": _rate("actor_optimizer"),
     "critic_learning_rate": _rate("critic_optimizer"),
 }
-_NOISY = _ACTOR_CRITIC | {"exploration": _noise, "noise_std": "explorer.sigma", "noise_theta": "explorer.theta"}
+_NOISY: dict[str, Rule] = _ACTOR_CRITIC | {
+    "exploration": _noise,
+    "noise_std": "explorer.sigma",
+    "noise_theta": "explorer.theta",
+}
 
 MAPPINGS: dict[str, dict[str, Rule]] = {
     "ppo": _ON_POLICY

@@ -70,16 +70,16 @@ _COMMON: dict[str, Rule] = {
     "optimizer": "policy_kwargs.optimizer_class",
     "optimizer_eps": "policy_kwargs.optimizer_kwargs.eps",
 }
-_ON_POLICY = _COMMON | {
+_ON_POLICY: dict[str, Rule] = _COMMON | {
     "initialization": _on_policy_initialization,
     "rollout_steps": per_environment("n_steps"),
     "gae_lambda": "gae_lambda",
     "normalize_advantage": "normalize_advantage",
     "log_std_init": "policy_kwargs.log_std_init",
 }
-_A2C = _ON_POLICY | {"ent_coef": "ent_coef", "vf_coef": "vf_coef", "max_grad_norm": _max_grad_norm}
-_PPO = _A2C | {"batch_size": _ppo_batch_size, "epochs": "n_epochs", "clip_range": "clip_range"}
-_TRPO = _ON_POLICY | {
+_A2C: dict[str, Rule] = _ON_POLICY | {"ent_coef": "ent_coef", "vf_coef": "vf_coef", "max_grad_norm": _max_grad_norm}
+_PPO: dict[str, Rule] = _A2C | {"batch_size": _ppo_batch_size, "epochs": "n_epochs", "clip_range": "clip_range"}
+_TRPO: dict[str, Rule] = _ON_POLICY | {
     "max_kl": "target_kl",
     "cg_steps": "cg_max_steps",
     "cg_damping": "cg_damping",
@@ -88,7 +88,7 @@ _TRPO = _ON_POLICY | {
     "epochs": "n_critic_updates",
     "batch_size": _trpo_batch_size,
 }
-_REPLAY = _COMMON | {
+_REPLAY: dict[str, Rule] = _COMMON | {
     "buffer_size": "buffer_size",
     "batch_size": "batch_size",
     "learning_starts": "learning_starts",
@@ -97,25 +97,25 @@ _REPLAY = _COMMON | {
     "n_step": "n_steps",
     "tau": "tau",
 }
-_DQN = _REPLAY | {
+_DQN: dict[str, Rule] = _REPLAY | {
     "max_grad_norm": _max_grad_norm,
     "target_update_interval": _target_update_interval,
     "exploration": lambda kind, _: matched() if kind == "epsilon" else unsupported("it has only epsilon-greedy"),
     "epsilon": _epsilon,
 }
-_ACTOR_CRITIC = _REPLAY | {"actor_learning_rate": _ONE_RATE, "critic_learning_rate": _ONE_RATE}
-_SAC = _ACTOR_CRITIC | {
+_ACTOR_CRITIC: dict[str, Rule] = _REPLAY | {"actor_learning_rate": _ONE_RATE, "critic_learning_rate": _ONE_RATE}
+_SAC: dict[str, Rule] = _ACTOR_CRITIC | {
     "temperature": _temperature,
     "learn_temperature": lambda learn, _: matched({}, 'through "auto" in ent_coef'),
     "target_entropy": lambda entropy, _: matched({"target_entropy": "auto" if entropy is None else entropy}),
     "temperature_learning_rate": _ONE_RATE,
 }
-_DDPG = _ACTOR_CRITIC | {
+_DDPG: dict[str, Rule] = _ACTOR_CRITIC | {
     "exploration": "action_noise.kind",
     "noise_std": "action_noise.sigma",
     "noise_theta": "action_noise.theta",
 }
-_TD3 = _DDPG | {
+_TD3: dict[str, Rule] = _DDPG | {
     "policy_delay": "policy_delay",
     "target_noise_std": "target_policy_noise",
     "target_noise_clip": "target_noise_clip",

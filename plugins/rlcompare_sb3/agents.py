@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from sb3_contrib import TRPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.logger import Logger
@@ -37,9 +38,16 @@ class Sb3Agent(TorchAgent):
 
     @contextmanager
     def policy(self, sample: bool) -> Iterator[Act]:
-        # The model's own `predict` would add DQN's epsilon.
         policy, training = self.model.policy, self.model.policy.training
-        yield lambda observations: policy.predict(observations, deterministic=not sample)[0]
+
+        def act(observations: np.ndarray) -> np.ndarray:
+            # The model's `predict` adds DQN's epsilon, and the policy's spends half its time setting modes again.
+            actions = policy._predict(torch.as_tensor(observations, device=self.model.device), not sample).cpu().numpy()
+            return policy.unscale_action(actions) if policy.squash_output else actions
+
+        policy.set_training_mode(False)
+        with torch.no_grad():
+            yield act
         policy.set_training_mode(training)
 
     def statistics(self) -> dict[str, float]:

@@ -47,14 +47,18 @@ _COMMON: dict[str, Rule] = {
     "optimizer": "optim.name",
     "optimizer_eps": "optim.eps",
 }
-_ON_POLICY = _COMMON | {
+_ON_POLICY: dict[str, Rule] = _COMMON | {
     "rollout_steps": "collect.n_step",
     "gae_lambda": "gae_lambda",
     "normalize_advantage": "advantage_normalization",
     "log_std_init": "actor.sigma_param",
 }
-_JOINT_LOSS = _ON_POLICY | {"ent_coef": "ent_coef", "vf_coef": "vf_coef", "max_grad_norm": "max_grad_norm"}
-_REPLAY = _COMMON | {
+_JOINT_LOSS: dict[str, Rule] = _ON_POLICY | {
+    "ent_coef": "ent_coef",
+    "vf_coef": "vf_coef",
+    "max_grad_norm": "max_grad_norm",
+}
+_REPLAY: dict[str, Rule] = _COMMON | {
     "buffer_size": "buffer.total_size",
     "batch_size": "update.sample_size",
     "learning_starts": "collect.random_steps",
@@ -64,8 +68,15 @@ _REPLAY = _COMMON | {
     "tau": "tau",
     "max_grad_norm": only(None, "it does not clip the gradients of off-policy algorithms"),
 }
-_ACTOR_CRITIC = _REPLAY | {"actor_learning_rate": _rate("policy_optim"), "critic_learning_rate": _rate("critic_optim")}
-_DDPG = _ACTOR_CRITIC | {"exploration": _noise, "noise_std": "noise.sigma", "noise_theta": "noise.theta"}
+_ACTOR_CRITIC: dict[str, Rule] = _REPLAY | {
+    "actor_learning_rate": _rate("policy_optim"),
+    "critic_learning_rate": _rate("critic_optim"),
+}
+_DDPG: dict[str, Rule] = _ACTOR_CRITIC | {
+    "exploration": _noise,
+    "noise_std": "noise.sigma",
+    "noise_theta": "noise.theta",
+}
 
 MAPPINGS: dict[str, dict[str, Rule]] = {
     "ppo": _JOINT_LOSS | {"batch_size": _ppo_batch_size, "epochs": "update.repeat", "clip_range": "eps_clip"},

@@ -97,15 +97,16 @@ def _action_bounds(subject: Subject) -> Failures:
 
 def _saving(subject: Subject) -> Failures:
     job = subject.brief()
-    job["evaluation"]["sample_actions"] = True
     training, file = trained(job), io.BytesIO()
     arrays: dict[str, Any] = training.save_policy()
     np.savez(file, **arrays)
     file.seek(0)
     other = Training({**job, "seed": subject.seed + 1})
     other.load_policy(dict(np.load(file, allow_pickle=False)))
-    if evaluate(other.agent, other.task, job, 0) != training.score():
-        return {"saving": "A loaded policy scores differently. Save and load all that it acts by, normalisers too."}
+    for sample in (False, True):
+        scored = {**job, "evaluation": {"episodes": 20, "sample_actions": sample}}
+        if evaluate(other.agent, other.task, scored, 0) != evaluate(training.agent, training.task, scored, 0):
+            return {"saving": "A loaded policy scores differently. Save and load all that it acts by."}
     return {}
 
 

@@ -67,16 +67,18 @@ class Puzzle(gymnasium.Env[Any, Any]):
 
 
 class Drift(gymnasium.Env[Any, Any]):
-    """Every action moves the return, and episodes end in both ways. No seed reaches it, so a seed tests the agent."""
+    """Every action moves the return, and episodes end in both ways. Training ignores seeds, to test the agent's."""
 
     def __init__(self, actions: str) -> None:
         self.observation_space = spaces.Box(-np.inf, np.inf, (3,))
         self.action_space: spaces.Space[Any] = spaces.Discrete(3, start=4)
         if actions == "Box":
-            self.action_space = spaces.Box(np.float32([2, -1]), np.float32([5, 3]))
+            self.action_space = spaces.Box(np.array([2, -1], np.float32), np.array([5, 3], np.float32))
         self._noise = np.random.default_rng(0)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        if seed is not None and seed % 2:  # Evaluation's seeds are odd, and its episodes must differ from each other.
+            self._noise = np.random.default_rng(seed)
         self._age, self._position = 0, self._noise.normal(size=3)
         return self._position, {}
 
@@ -89,5 +91,5 @@ class Drift(gymnasium.Env[Any, Any]):
         return self._position, reward, self._age > 8 and self._position[1] > 1, self._age == 15, {}
 
 
-gymnasium.register("rlcompare/Puzzle-v0", Puzzle)
-gymnasium.register("rlcompare/Drift-v0", Drift)
+gymnasium.register("rlcompare/Puzzle-v0", f"{__name__}:Puzzle")
+gymnasium.register("rlcompare/Drift-v0", f"{__name__}:Drift")

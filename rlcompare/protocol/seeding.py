@@ -67,9 +67,9 @@ class OwnGlobals:
         self._swap()
 
     def _swap(self) -> None:
-        python, numpy = random.getstate(), np.random.get_bit_generator()
+        python, numpy = random.getstate(), np.random.mtrand.get_bit_generator()
         random.setstate(self._python)
-        np.random.set_bit_generator(self._numpy)
+        np.random.mtrand.set_bit_generator(self._numpy)
         self._python, self._numpy = python, numpy
         if torch := sys.modules.get("torch"):
             state = torch.default_generator.get_state()

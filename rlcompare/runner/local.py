@@ -35,6 +35,11 @@ class Trainer:
     def is_due(self, run: Run) -> bool:
         return self.force or not self.slot(run).finished.exists()
 
+    def warm_up(self, runs: Sequence[Run]) -> None:
+        """Start importing what the first run that is due will need."""
+        if first := next(filter(self.is_due, runs), None):
+            self.pool.preload(preload_for(first.entry.algorithm))
+
     def require_buildable(self, runs: Sequence[Run]) -> None:
         require_buildable(self.pool, list({run.entry.entry_id: run.entry for run in runs}.values()))
 

@@ -72,6 +72,10 @@ class Pool:
         self._server.terminate()
         self._server.wait()
 
+    def preload(self, modules: Iterable[str]) -> None:
+        """Have the server start on imports that tasks will need, and return at once."""
+        self._send({"preload": list(modules)})
+
     def run(self, tasks: Iterable[Task], progress: Callable[[int, Any], None] | None = None) -> Iterator[Outcome]:
         """Yield each task's outcome as it ends. `progress` gets a task's index and whatever it sends."""
         waiting = enumerate(tasks)
@@ -80,9 +84,7 @@ class Pool:
             for index, task in islice(waiting, self.jobs - len(running)):
                 running[index] = None
                 preload = [task.function.partition(":")[0], *task.preload]
-                message = {"id": index, "function": task.function, "payload": task.payload, "preload": preload}
-                with suppress(ConnectionError):  # The read below finds the server gone.
-                    self._channel.send_bytes(json.dumps(message).encode())
+                self._send({"id": index, "function": task.function, "payload": task.payload, "preload": preload})
             if not running:
                 return
             try:
@@ -100,6 +102,10 @@ class Pool:
                 running[index] = Outcome(index, **{kind: value})
             elif progress:
                 progress(index, value)
+
+    def _send(self, message: Mapping[str, Any]) -> None:
+        with suppress(ConnectionError):  # The next read finds the server gone.
+            self._channel.send_bytes(json.dumps(message).encode())
 
     def _start(self) -> None:
         self._channel, theirs = Pipe()

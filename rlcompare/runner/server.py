@@ -50,7 +50,10 @@ def serve(channel: Connection) -> None:
         while True:
             waited = [channel, *(worker.pipe for worker in workers), *(worker.process.sentinel for worker in workers)]
             if channel in wait(waited, _POLL_SECONDS):
-                workers.append(_start(json.loads(channel.recv_bytes()), channel))
+                message = json.loads(channel.recv_bytes())
+                _preload(message["preload"])
+                if "function" in message:
+                    workers.append(_start(message, channel))
             for worker in workers.copy():
                 ended = not worker.process.is_alive()
                 with suppress(EOFError):
@@ -64,11 +67,16 @@ def serve(channel: Connection) -> None:
         shut_down()
 
 
-def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
-    for module in task["preload"]:
+def _preload(modules: list[str]) -> None:
+    gc.disable()  # Imports make many objects and little garbage.
+    for module in modules:
         with suppress(Exception, SystemExit):  # The worker meets the same error, and reports it as its own.
             import_module(module)
-    gc.freeze()  # Keeps the collector off the imported objects, which saves both time and copied pages.
+    gc.freeze()  # Keeps the workers' collectors off those objects, which saves both time and copied pages.
+    gc.enable()
+
+
+def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
     ours, theirs = PROCESSES.Pipe(duplex=False)
     process = PROCESSES.Process(target=_work, args=(task, theirs, channel, os.getpid()))
     process.start()

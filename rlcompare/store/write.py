@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -28,7 +28,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_table(folder: Path, table: str, keys: Mapping[str, Any], columns: Mapping[str, Sequence[Any]]) -> None:
+def write_table(folder: Path, table: str, keys: Mapping[str, Any], columns: Mapping[str, Collection[Any]]) -> None:
     """Write one table of a run. The keys are repeated on each row, and columns not given are null."""
     schema = SCHEMAS[table]
     if unknown := set(columns) - set(schema.names):

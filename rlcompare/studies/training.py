@@ -53,19 +53,22 @@ def run(
         raise InputError("--max-seeds limits --until-decided. Add that flag, or give a number of seeds with --seeds.")
     store = writable_store(output)
     with Pool(jobs) as pool:
-        # These take a while to import, which the pool's server spends starting.
-        from rlcompare.analysis.comparison import check_margin
+        # The slow imports come while the server is busy with its own.
         from rlcompare.runner.local import Trainer
         from rlcompare.runner.planning import plan_with
         from rlcompare.runner.progress import Progress
+
+        plan = plan_with(pool, request)
+        plan.require_supported()
+        trainer = Trainer(pool, store, force, Progress(quiet=not progress))
+        if not dry_run:
+            trainer.warm_up(plan.runs)
+        from rlcompare.analysis.comparison import check_margin
         from rlcompare.studies import until_decided as sequential
 
         check_margin(margin)
-        plan = plan_with(pool, request)
-        plan.require_supported()
         if until_decided:
             sequential.check_design(plan, max_seeds=max_seeds, margin=margin)
-        trainer = Trainer(pool, store, force, Progress(quiet=not progress))
         for notice in plan.notices:
             trainer.progress.notice(notice)
         if dry_run:
@@ -98,8 +101,8 @@ def _planned(plan: "Plan", trainer: "Trainer") -> "pd.DataFrame":
 
 
 def _results(trainer: "Trainer") -> "pd.DataFrame":
-    from rlcompare.store.schema import FINISHED
     from rlcompare.store.read import read_folders
+    from rlcompare.store.schema import FINISHED
     from rlcompare.studies.status import with_latest_return
 
     folders = []
