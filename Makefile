@@ -35,7 +35,8 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
 	touch $@
 
+# The zoo has an environment of its own, with the same versions of what does the work.
 .venv-zoo/.installed: constraints.txt
 	test -d .venv-zoo || $(PYTHON) -m venv .venv-zoo
-	.venv-zoo/bin/pip install --quiet --constraint constraints.txt rl-zoo3
+	.venv-zoo/bin/pip install --quiet $$(grep -iE '^(rl-zoo3|stable_baselines3|torch|numpy|gymnasium)==' constraints.txt)
 	touch $@

@@ -73,6 +73,7 @@ def _preload(modules: list[str]) -> None:
         with suppress(Exception, SystemExit):  # The worker meets the same error, and reports it as its own.
             import_module(module)
     gc.freeze()  # Keeps the workers' collectors off those objects, which saves both time and copied pages.
+    gc.set_threshold(10_000)  # Training, too, makes many objects and few cycles.
     gc.enable()
 
 
