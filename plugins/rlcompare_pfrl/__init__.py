@@ -17,7 +17,8 @@ def _algorithm(name: str, actions: tuple[str, ...], *differences: str) -> Algori
         mapping.MAPPINGS[name],
         fixed=mapping.FIXED.get(name, {}),
         published=published.EXAMPLES[name],
-        differences=(*differences, _LOOP),
+        differences=differences,
+        driver=_LOOP,
     )
 
 

@@ -65,6 +65,8 @@ class Algorithm:
     published: Mapping[str, Published] = field(default_factory=dict)
     #: Sentences on how it differs from the same algorithm elsewhere, whatever the settings.
     differences: tuple[str, ...] = ()
+    #: If the adapter's loop stands in for the library's own trainer, a sentence on why. It is shown beside the times.
+    driver: str | None = None
     #: The checks of `probe` that it cannot pass by its nature, each with the reason.
     exceptions: Mapping[str, str] = field(default_factory=dict)
     #: Settings that make it learn `probe`'s tiny tasks, where the kit's own do not.

@@ -66,6 +66,7 @@ class Entry:
         return {
             "rows": [asdict(row) for row in self.translation.rows],
             "differences": list(self.algorithm.differences),
+            "driver": self.algorithm.driver,
             "exceptions": dict(self.algorithm.exceptions),
             "source": self.source,
         }

@@ -41,7 +41,7 @@ def explain(
         keys |= {"mode": entry.spec["mode"], "entry_id": entry.entry_id}
         rows += [keys | row for row in entry.explanation["rows"]]
         said = [("source", entry.source)] if entry.source else []
-        said += [("difference", text) for text in entry.algorithm.differences]
+        said += [("difference", text) for text in (*entry.algorithm.differences, entry.algorithm.driver) if text]
         said += [("exception", f"{check}: {reason}") for check, reason in entry.algorithm.exceptions.items()]
         notes += [keys | {"kind": kind, "text": text} for kind, text in said]
     return Explanation(pd.DataFrame(rows), pd.DataFrame(notes, columns=[*keys, "kind", "text"]), plan.notices)

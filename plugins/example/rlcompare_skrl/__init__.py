@@ -41,6 +41,7 @@ PPO = rc.Algorithm(
     },
     # By default skrl clips the value loss, and does not bootstrap at a time limit.
     fixed={"value_clip": 0, "time_limit_bootstrap": True},
+    driver="The plugin's loop calls the agent's own methods, in place of skrl's trainer.",
     settings={"kl_threshold": rc.Setting(0.0, "KL that ends an epoch early; 0 is none.", at_least=0, probe_value=1e-6)},
 )
 
