@@ -8,7 +8,7 @@ import pytest
 
 import insides
 import toys
-from harness import LIBRARIES, build, episodes, evaluations, toy, train, weights
+from harness import LIBRARIES, QUICK, build, episodes, evaluations, plan, toy, train, weights
 from rlcompare import Agent, RunError
 from rlcompare.protocol import clock, evaluation, seeding
 from rlcompare.protocol.preprocessing import Moments
@@ -269,3 +269,32 @@ def test_a_nan_in_the_weights_fails_the_run_and_says_where(library, algorithm):
         RunError, match=r"(weights \S+|probabilities) are (NaN|infinite) at step \d+: training diverged"
     ):
         train(library, algorithm, toy("Noisy", algorithm), learning_rate=1e30, activation="relu", hidden_sizes=[8, 8])
+
+
+@pytest.mark.parametrize(
+    ("library", "algorithm", "name"),
+    [
+        ("pfrl", "dqn", "explorer.end_epsilon"),
+        ("pfrl", "dqn", "warm_up.kind"),
+        ("pfrl", "sac", "temperature_optimizer.eps"),
+        ("tianshou", "sac", "alpha.lr"),
+        ("tianshou", "ppo", "update.foo"),
+    ],
+)
+def test_a_native_value_that_nothing_takes_stops_the_build(library, algorithm, name):
+    with pytest.raises(TypeError, match=name.partition(".")[2]):
+        build(library, algorithm, toy("Noisy", algorithm), **{f"native.{library}.{name}": 1})
+
+
+def test_a_setting_wins_over_the_published_optimiser():
+    def optimizer(**settings):
+        return type(build("pfrl", "a2c", toy("Noisy"), mode="defaults", **settings).agent.agent.optimizer).__name__
+
+    assert (optimizer(), optimizer(optimizer="adam")) == ("RMSpropEpsInsideSqrt", "Adam")
+
+
+@pytest.mark.parametrize(("n_envs", "n_step", "batch_size"), [(1, 3, 8), (4, 3, 8), (4, 1, 32), (4, 1, 20)])
+def test_pfrls_first_update_is_called_matched_only_where_it_is(n_envs, n_step, batch_size):
+    settings = {**QUICK["dqn"], "n_envs": n_envs, "n_step": n_step, "batch_size": batch_size, "train_freq": 4}
+    on_time = NO_UPDATE not in train("pfrl", "dqn", toy("Endless", limit=50), steps=20, **settings).caveats
+    assert on_time == (not plan("dqn", toy("Noisy"), settings, libraries="pfrl").entries[0].caveats)

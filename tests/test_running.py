@@ -42,6 +42,10 @@ def wait_for(condition, seconds=120):
         time.sleep(0.05)
 
 
+def are_gone(processes):
+    return not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in processes)
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     store = tmp_path_factory.mktemp("trained") / "results"
@@ -171,9 +175,23 @@ def test_no_worker_outlives_the_command_and_a_broken_run_never_counts(tmp_path, 
     assert command.returncode == (130 if sent == signal.SIGINT else -sent)
     assert "Traceback" not in errors
     assert len(family) == 5
-    wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family), 30)
+    wait_for(lambda: are_gone(family), 30)
     assert rlcompare.status(tmp_path / "results")["status"].tolist() == ["interrupted"] * 2
     assert not (tmp_path / "results" / "runs").exists()
+
+
+def test_a_killed_server_costs_the_runs_under_way_and_leaves_no_process(tmp_path):
+    pids = tmp_path / "pids"
+    pids.mkdir()
+    name = study(tmp_path, envs=[toy("Slow", folder=str(pids)), toy("Noisy")], steps=960)
+    with start("run", name, "--jobs", 1, cwd=tmp_path) as command:
+        wait_for(lambda: len(list(pids.iterdir())) == 2)
+        server, *others = psutil.Process(command.pid).children(recursive=True)
+        server.kill()
+        _, errors = command.communicate(timeout=240)
+    assert "server was killed by signal 9" in errors
+    assert sorted(rlcompare.status(tmp_path / "results")["status"]) == ["failed", "finished"]
+    assert are_gone(others)
 
 
 def test_two_commands_on_one_store_train_each_run_once(tmp_path):

@@ -151,6 +151,7 @@ def test_a_faulty_flag_is_refused_with_the_fix(algorithm, assigned, message):
         ({"seed": -1}, "at least 0"),
         ({"libraries": "sb3,tianshu"}, "Did you mean 'tianshou'"),
         ({"mode": "default"}, "Did you mean 'defaults'"),
+        ({"label": "a\x1b[2J"}, "label must be one line of plain text"),
         ({"device": "gpu"}, "device cannot be 'gpu'"),
     ],
 )
@@ -249,3 +250,15 @@ def test_schedules_are_straight_lines_between_points():
     assert [value_at(epsilon["epsilon"], step) for step in (0, 50, 100, 900)] == pytest.approx([1, 0.6, 0.2, 0.2])
     jump = [[10, 4.0], [20, 2.0], [20, 1.0]]
     assert [value_at(jump, step) for step in (0, 15, 19, 20, 99)] == pytest.approx([4, 3, 2.2, 1, 1])
+
+
+def test_a_flag_sets_the_episode_limit_wherever_the_file_did():
+    env = {"id": "CartPole-v1", "max_episode_steps": 100}
+    for key in ("max_episode_steps", "env.max_episode_steps", "env.kwargs.max_episode_steps"):
+        assert entry(env=env, settings={key: 10}).spec["envs"][0]["max_episode_steps"] == 10
+
+
+def test_the_user_is_told_when_company_moves_the_interval():
+    assert plan("ppo,dqn", "CartPole-v1", steps=80_000, mode="both").notices == ()
+    (notice,) = plan("ppo,dqn", "CartPole-v1", steps=50_000).notices
+    assert "the interval 2504" in notice

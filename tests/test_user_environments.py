@@ -6,6 +6,7 @@ from gymnasium import spaces
 
 from harness import LIBRARIES, build, episodes, evaluations, plan, toy, train, weights
 from rlcompare import InputError, RunError
+from rlcompare.protocol.instances import Instance
 from rlcompare.protocol.spaces import BoxActions, Observations
 from toys import SPACES
 
@@ -77,16 +78,55 @@ def test_draws_from_global_generators_follow_the_episode_and_not_the_agent():
 def test_a_layout_drawn_at_construction_is_the_same_in_training_and_evaluation():
     def layouts(seed):
         task = build("sb3", "ppo", "toys:GlobalDraws-v0", n_envs=2, seed=seed).task
-        return {instance.env.unwrapped.layout for instance in (*task.training_instances, *task.instances(2))}
+        return {instance.env.unwrapped.layout for instance in (*task.training_instances, *task.instances([0, 1]))}
 
     assert len(layouts(0)) == 1
     assert layouts(0) != layouts(1)
 
 
+def test_draws_on_import_do_not_set_the_first_instance_apart(tmp_path, monkeypatch):
+    (tmp_path / "registering.py").write_text("import gymnasium\ngymnasium.register('Late-v0', 'drawing:GlobalDraws')")
+    (tmp_path / "drawing.py").write_text("import numpy\nfrom toys import GlobalDraws\nnumpy.random.seed(0)")
+    monkeypatch.syspath_prepend(tmp_path)
+    spec = {"id": "registering:Late-v0", "kwargs": {}, "wrappers": [], "max_episode_steps": None}
+    assert Instance(spec, 1).env.unwrapped.layout == Instance(spec, 1).env.unwrapped.layout
+
+
+def test_a_random_map_of_gymnasiums_own_is_one_map_for_the_run():
+    task = build("sb3", "ppo", {"id": "FrozenLake-v1", "kwargs": {"map_name": None}}).task
+    assert len({each.env.unwrapped.desc.tobytes() for each in (*task.training_instances, *task.instances([0, 1]))}) == 1
+
+
+def test_generators_made_at_construction_follow_each_episodes_seed():
+    def draws(seed):
+        (instance,) = build("sb3", "ppo", "toys:OwnGenerators-v0").task.instances([0])
+        instance.reset(seed)
+        return instance.env.unwrapped.draws
+
+    assert draws(1) == draws(1)
+    assert len({*draws(1), *draws(3)}) == 6
+
+
+def test_episodes_in_a_fixed_order_are_not_scored_on_the_first_alone():
+    training = train("sb3", "ppo", "toys:Dataset-v0", steps=8, episodes=4)
+    assert evaluations(training)["episode_return"].tolist() == [0, 1, 2, 3] * 2
+
+
+def test_a_tuple_reaches_the_environment_from_python_and_from_yaml():
+    env = {"id": "toys:Goal-v0", "kwargs": {"goal": [1, 2], "anything": [(3, 4)]}}
+    made = build(
+        "sb3", "ppo", {**env, "wrappers": [{"ReshapeObservation": {"shape": [1, 1]}}]}
+    ).task.training_instances[0]
+    assert (made.env.unwrapped.goal, made.env.unwrapped.anything) == ((1, 2), [(3, 4)])
+
+
 def test_only_an_environment_that_needs_it_is_isolated_or_flagged():
-    entries = plan("ppo", [toy(name) for name in ("GlobalDraws", "SharedState", "Unseedable")], libraries="sb3").entries
-    assert [entry.env.isolate for entry in entries] == [False, True, False]
-    assert ["do not repeat" in " ".join(entry.caveats) for entry in entries] == [False, False, True]
+    names = ("GlobalDraws", "OwnGenerators", "Lottery", "Endless", "SharedState", "Unseedable", "Dataset")
+    entries = dict(zip(names, plan("ppo", [f"toys:{name}-v0" for name in names], libraries="sb3").entries, strict=True))
+    assert [name for name, entry in entries.items() if entry.env.isolate] == ["SharedState"]
+    assert [name for name, entry in entries.items() if entry.caveats] == ["Unseedable", "Dataset"]
+    assert "do not repeat" in entries["Unseedable"].caveats[0]
+    assert "fixed order" in entries["Dataset"].caveats[0]
 
 
 def test_wrappers_apply_in_order_with_their_kwargs():
@@ -114,6 +154,8 @@ def test_a_wrappers_own_limit_does_not_become_the_environments():
         ("toys.py:Noisy-v0", "no folder or .py"),
         ("nowhere:Noisy-v0", "no module 'nowhere' in the current folder or on PYTHONPATH"),
         ("Warehouse-v0", "as my_module:Warehouse-v0"),
+        ({"id": "CartPole-v1", "wrappers": "NormalizeObservation"}, "use the setting normalize_observations=true"),
+        ({"id": "CartPole-v1", "wrappers": "NormalizeReward,FlattenObservation"}, "setting normalize_rewards=true"),
         ("CartPole-v9", "Did you mean 'CartPole-v1'"),
         ({"id": "CartPole-v1", "kwargs": {"size": 8}}, "unexpected keyword argument 'size'"),
         ({"id": "CartPole-v1", "wrappers": ["gymnasium.wrappers.FlatenObservation"]}, "mean 'FlattenObservation'"),

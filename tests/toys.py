@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -172,7 +173,7 @@ class Strict(Toy):
 
     def reward(self, action):
         assert self.action_space.contains(action), f"{action!r} is outside {self.action_space}"
-        assert isinstance(action, int) or action.dtype == self.action_space.dtype
+        assert action.dtype == self.action_space.dtype
         return np.sum(action, dtype=np.float32, keepdims=np.ndim(action) == 1)
 
     def ends(self):
@@ -235,7 +236,7 @@ class GlobalDraws(Toy):
 
     def __init__(self):
         super().__init__()
-        self.layout = np.random.rand()
+        self.layout = np.random.rand() + self.np_random.random() + np.random.default_rng().random()
 
     def reset(self, *, seed=None, options=None):
         self.age, self.own = 0, np.random.default_rng(seed)
@@ -252,9 +253,45 @@ class GlobalDraws(Toy):
         return self.age == 4
 
 
+class OwnGenerators(Toy):
+    def __init__(self):
+        super().__init__()
+        self.rng, self.parts = np.random.default_rng(42), SimpleNamespace(legacy=np.random.RandomState(0))
+        self.plain = random.Random(1)
+
+    def begin(self):
+        self.draws = self.rng.random(), self.parts.legacy.rand(), self.plain.random()
+
+    def reward(self, action):
+        return self.draws[self.age - 1]
+
+    def ends(self):
+        return self.age == 3
+
+
+class Dataset(Toy):
+    """Goes through its items in order, and pays the item's number."""
+
+    item = -1
+
+    def begin(self):
+        self.item += 1
+
+    def reward(self, action):
+        return self.item
+
+    def ends(self):
+        return True
+
+
+class Goal(Toy):
+    def __init__(self, goal=(0, 0), anything=None):
+        super().__init__(goal=goal, anything=anything)
+
+
 class Unseedable(Noisy):
     def reward(self, action):
-        return np.random.default_rng().random()
+        return float(os.urandom(1)[0])
 
 
 class OldGym(Toy):

@@ -1,6 +1,7 @@
 """PFRL's agents, assembled from native values."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pfrl
@@ -38,17 +39,21 @@ def trpo(setup: Setup) -> PfrlAgent:
 
 
 def dqn(setup: Setup) -> PfrlAgent:
-    parts, is_warming_up, exploration = Parts(setup), _warm_up(setup), setup.native.pop("explorer")
-    uniform = explorers.ConstantEpsilonGreedy(1.0, setup.envs.action_space.sample)
-    if exploration["kind"] == "boltzmann":
-        explorer, level = explorers.Boltzmann(), "T"
-    else:
-        explorer, level = explorers.ConstantEpsilonGreedy(1.0, setup.envs.action_space.sample), "epsilon"
+    parts, is_warming_up, exploration = (
+        Parts(setup),
+        _warm_up(**setup.native.pop("warm_up")),
+        setup.native.pop("explorer"),
+    )
+    sample = setup.envs.action_space.sample
+    level = "T" if exploration.pop("kind") == "boltzmann" else "epsilon"
+    schedule, uniform = exploration.pop(level), explorers.ConstantEpsilonGreedy(1.0, sample)
+    kind = explorers.Boltzmann if level == "T" else partial(explorers.ConstantEpsilonGreedy, 1.0, sample)
+    explorer = kind(**exploration)
     model = parts.q_values()
     agent = agents.DQN(model, parts.optimizer(model), parts.replay_buffer(), explorer=explorer, **_rest(setup))
 
     def explore(step: int) -> None:
-        setattr(explorer, level, value_at(exploration[level], step))
+        setattr(explorer, level, value_at(schedule, step))
         agent.explorer = uniform if is_warming_up(step) else explorer
 
     wrapped = PfrlAgent(agent, setup, parts.optimizers, agent.optimizer, {"q": model})
@@ -58,7 +63,7 @@ def dqn(setup: Setup) -> PfrlAgent:
 
 def sac(setup: Setup) -> PfrlAgent:
     parts, native = Parts(setup), setup.native
-    rate = parts.learning_rate(native.pop("temperature_optimizer", {}))
+    rate = parts.learning_rate(**native.pop("temperature_optimizer", {}))
     if native["entropy_target"] == "auto":
         native["entropy_target"] = -parts.actions
     native.setdefault("temperature_optimizer_lr", value_at(rate, 0))
@@ -82,7 +87,7 @@ def ddpg(setup: Setup) -> PfrlAgent:
 
 
 def _actor_critic(kind: Any, setup: Setup, parts: Parts, actor: torch.nn.Module, critics: int) -> PfrlAgent:
-    is_warming_up, gradient_steps = _warm_up(setup), setup.native.pop("n_times_update")
+    is_warming_up, gradient_steps = _warm_up(**setup.native.pop("warm_up")), setup.native.pop("n_times_update")
     actor_options, critic_options = (setup.native.pop(f"{part}_optimizer", {}) for part in ("actor", "critic"))
     q_functions = [parts.critic() for _ in range(critics)]
     optimizers = [parts.optimizer(actor, actor_options), *(parts.optimizer(q, critic_options) for q in q_functions)]
@@ -99,10 +104,8 @@ def _actor_critic(kind: Any, setup: Setup, parts: Parts, actor: torch.nn.Module,
     return wrapped
 
 
-def _warm_up(setup: Setup) -> Callable[[int], bool]:
-    options = setup.native.pop("warm_up")
-    steps = options["steps"] if options.get("uniform", True) else 0
-    return lambda step: step < steps
+def _warm_up(steps: int, uniform: bool = True) -> Callable[[int], bool]:
+    return lambda step: uniform and step < steps
 
 
 def _rest(setup: Setup) -> dict[str, Any]:

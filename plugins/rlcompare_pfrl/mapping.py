@@ -29,8 +29,10 @@ def _learning_starts(steps: int, settings: Settings) -> Mapped:
     native = {"warm_up.steps": steps, "replay_start_size": start}
     if start > settings["buffer_size"]:
         return unsupported(f"it learns only once its buffer holds {start} transitions, and buffer_size is smaller")
-    if start > (steps // settings["train_freq"] + 1) * settings["train_freq"]:
-        return approximated(native, f"updates wait for a whole batch of {start} transitions")
+    first_update = (steps // settings["train_freq"] + 1) * settings["train_freq"]
+    pending = (settings["n_step"] - 1) * settings["n_envs"]
+    if start + pending > first_update:
+        return approximated(native, f"updates start later, once its buffer holds {start} whole transitions")
     return matched(native)
 
 

@@ -49,15 +49,15 @@ class Parts:
     def optimizer(self, network: nn.Module, own: dict[str, Any] | None = None) -> torch.optim.Optimizer:
         """Make an optimiser, with `own` options over the common ones."""
         options = {**self._optimizer, **(own or {})}
-        if not options.pop("eps_inside_sqrt", False):
+        if not (options.pop("eps_inside_sqrt", False) and options["name"] == "rmsprop"):
             return self.optimizers.make(network.parameters(), **options)
         del options["name"]
         lr = options.pop("lr")
         optimizer = pfrl.optimizers.RMSpropEpsInsideSqrt(network.parameters(), lr=value_at(lr, 0), **options)
         return self.optimizers.schedule(optimizer, lr)
 
-    def learning_rate(self, own: dict[str, Any]) -> Any:
-        return {**self._optimizer, **own}["lr"]
+    def learning_rate(self, lr: Any = None) -> Any:
+        return self._optimizer["lr"] if lr is None else lr
 
     def replay_buffer(self) -> Any:
         return pfrl.replay_buffers.ReplayBuffer(**self._native.pop("replay_buffer"))
@@ -71,7 +71,9 @@ class Parts:
         kind = options.pop("kind")
         if kind == "gaussian":
             return pfrl.explorers.AdditiveGaussian(options.pop("sigma"), low=-1, high=1, **options)
-        return _ClippedOU(start_with_mu=True, **options) if kind == "ornstein-uhlenbeck" else pfrl.explorers.Greedy()
+        if kind == "ornstein-uhlenbeck":
+            return _ClippedOU(start_with_mu=True, **options)
+        return pfrl.explorers.Greedy(**options)
 
     def _network(self, inputs: int, outputs: int, is_policy: bool = False) -> nn.Sequential:
         network = mlp(inputs, outputs, **self._model)

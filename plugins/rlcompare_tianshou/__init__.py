@@ -47,6 +47,7 @@ def rlcompare_libraries() -> list[Library]:
     reserved = {
         "policy.deterministic_eval": "evaluation.sample_actions decides it",
         "buffer.ignore_obs_next": "it loses the final observation, which truncation bootstraps from",
+        "collect": "the settings rollout_steps, train_freq and learning_starts decide it",
         "buffer.random_seed": "the run's seed decides it",
     }
     install = 'pip install "tianshou>=2.1,<3"'

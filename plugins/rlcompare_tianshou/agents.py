@@ -13,6 +13,7 @@ from torch.distributions import Categorical, Distribution, Independent, Normal
 from rlcompare import Setup, value_at
 from rlcompare_tianshou import compilation  # noqa: F401
 from rlcompare_tianshou.loop import ReplayAgent, TianshouAgent
+from rlcompare_tianshou.parts import Parts
 
 
 def ppo(setup: Setup) -> TianshouAgent:
@@ -39,14 +40,9 @@ def dqn(setup: Setup) -> TianshouAgent:
 
 
 def sac(setup: Setup) -> TianshouAgent:
-    agent, alpha = ReplayAgent(setup), setup.native["alpha"]
+    agent = ReplayAgent(setup)
     parts = agent.parts
-    setup.native["alpha"] = float(alpha["value"])  # An int raises.
-    if alpha["auto"]:
-        target = -parts.actions if alpha["target_entropy"] == "auto" else alpha["target_entropy"]
-        # SB3 and PFRL give the temperature a plain Adam, whatever the networks have.
-        optimizer = parts.optimizer("alpha_optim", name="adam", eps=1e-8)
-        setup.native["alpha"] = AutoAlpha(target, math.log(alpha["value"]), optimizer).to(setup.device)
+    setup.native["alpha"] = _alpha(parts, setup.device, **setup.native["alpha"])
     policy = SACPolicy(actor=parts.gaussian_actor(), action_scaling=False, **parts.policy_options)
     return _actor_critic(SAC, setup, agent, policy, "critic", "critic2")
 
@@ -82,6 +78,15 @@ def _actor_critic(kind: Any, setup: Setup, agent: ReplayAgent, policy: Any, *nam
     critics = {name: agent.parts.critic() for name in names}
     optimizers = {name: agent.parts.optimizer(name) for name in ("policy_optim", "critic_optim")}
     return agent.wrap(kind(policy=policy, **critics, **optimizers, **setup.native), actor=policy.actor, **critics)
+
+
+def _alpha(parts: Parts, device: str, *, value: float, auto: bool, target_entropy: Any = "auto") -> Any:
+    if not auto:
+        return float(value)  # An int raises.
+    # SB3 and PFRL give the temperature a plain Adam, whatever the networks have.
+    optimizer = parts.optimizer("alpha_optim", name="adam", eps=1e-8)
+    target = -parts.actions if target_entropy == "auto" else target_entropy
+    return AutoAlpha(target, math.log(value), optimizer).to(device)
 
 
 def _categorical(logits: Any) -> Distribution:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import torch
-from tianshou.data import Batch, Collector, VectorReplayBuffer, to_numpy
+from tianshou.data import Batch, Collector, VectorReplayBuffer
 from tianshou.utils.torch_utils import policy_within_training_step, torch_train_mode
 from torch import nn
 
@@ -61,6 +62,8 @@ class TianshouAgent(TorchAgent):
 
     def wrap(self, algorithm: Any, **networks: nn.Module) -> "TianshouAgent":
         self.algorithm, self.networks = algorithm, networks
+        if unknown := set(self._update) - {"repeat", *signature(algorithm.update).parameters}:
+            raise TypeError(f"update() takes no argument {unknown.pop()!r}")
         return self
 
     def learn(self) -> None:
@@ -86,7 +89,7 @@ class TianshouAgent(TorchAgent):
         policy = self.algorithm.policy
         policy.deterministic_eval = not sample  # Read outside a training step only.
         with policy_within_training_step(policy, False), torch_train_mode(policy, False), torch.no_grad():
-            yield lambda observations: to_numpy(policy(Batch(obs=observations, info=Batch())).act)
+            yield lambda observations: policy.map_action(policy(Batch(obs=observations, info=Batch())).act)
 
     def statistics(self) -> dict[str, float]:
         losses = self._latest.get_loss_stats_dict() if self._latest else {}

@@ -141,11 +141,11 @@ EXAMPLES = {
         ),
     },
     "td3": {
-        "Box": _script("test/continuous/test_td3.py", _PENDULUM_NOISY, _UNCLIPPED),
+        "Box": _script("test/continuous/test_td3.py, with max_action=1", _PENDULUM_NOISY, _UNCLIPPED),
         "MuJoCo": _script("examples/mujoco/mujoco_td3.py", {**_MUJOCO_NOISY, "learning_rate": 3e-4}, _UNCLIPPED),
     },
     "ddpg": {
-        "Box": _script("test/continuous/test_ddpg.py", _PENDULUM_NOISY, _UNCLIPPED),
+        "Box": _script("test/continuous/test_ddpg.py, with max_action=1", _PENDULUM_NOISY, _UNCLIPPED),
         "MuJoCo": _script("examples/mujoco/mujoco_ddpg.py", _MUJOCO_NOISY, _UNCLIPPED),
     },
 }

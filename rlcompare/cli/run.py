@@ -63,10 +63,10 @@ def command(
         print_json({"runs": runs}) if as_json else _print_plan(runs)
         return
     _print_results(runs, output, margin, as_json)
-    notice(f"The results are in {output}. `rlcompare plot` and `rlcompare report` show them.")
     if failed := int((runs["status"] != "finished").sum()):
         notice(f"{failed} of {len(runs)} runs failed. The same command tries them again.")
         raise typer.Exit(1)
+    notice(f"The results are in {output}. `rlcompare plot` and `rlcompare report` show them.")
 
 
 def _print_plan(runs: "pd.DataFrame") -> None:
@@ -81,7 +81,8 @@ def _print_results(runs: "pd.DataFrame", store: str, margin: float | None, as_js
     from rlcompare.studies.status import evaluation_table
 
     if len(runs) == 1 and not as_json:
-        print_frame(evaluation_table(runs))
+        if len(table := evaluation_table(runs)):
+            print_frame(table)
         for caveat in runs["caveats"].iloc[0]:
             print(f"Note: {caveat}")
         return

@@ -15,6 +15,12 @@ from rlcompare.plan.translation import Translation
 #: Raise it with any change to the protocol that changes results: stored runs are then no longer reused or ranked.
 PROTOCOL_REVISION = 1
 
+_UNREPEATABLE = "The environment draws random numbers that no seed reaches, so runs and episodes do not repeat."
+_IN_ORDER = (
+    "The environment's episodes come in a fixed order, whatever the seed. Evaluation plays the first of them, which "
+    "training sees too. Draw them with self.np_random to keep the two apart."
+)
+
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
@@ -58,8 +64,8 @@ class Entry:
 
     @property
     def caveats(self) -> list[str]:
-        unrepeatable = "The environment draws random numbers that no seed reaches, so runs and episodes do not repeat."
-        return [*self.translation.caveats, *([] if self.env.repeats else [unrepeatable])]
+        of_env = {_UNREPEATABLE: not self.env.repeats, _IN_ORDER: self.env.ignores_seeds}
+        return [*self.translation.caveats, *(caveat for caveat, holds in of_env.items() if holds)]
 
     @property
     def explanation(self) -> dict[str, Any]:
@@ -108,6 +114,7 @@ class Run:
             "native": entry.translation.native,
             "env": entry.spec["envs"][0],
             "isolate": entry.env.isolate,
+            "ignores_seeds": entry.env.ignores_seeds,
             "seed": self.seed,
             **{key: entry.spec[key] for key in ("steps", "evaluation", "settings", "device")},
         }

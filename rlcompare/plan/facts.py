@@ -19,6 +19,8 @@ class EnvFacts:
     isolate: bool
     #: Whether one seed gives one episode.
     repeats: bool
+    #: Whether its episodes follow one another in a fixed order, whatever their seeds.
+    ignores_seeds: bool
     #: Of the installed packages that it imported.
     versions: dict[str, str]
     #: For each module of the user's own that it imported: its file, and the digest of that file.

@@ -77,6 +77,11 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
         for draft in drafts:
             entry = _entry(draft, stride, kinds, device, versions(draft.library.name), registry)
             entries.setdefault(entry.entry_id, entry)
+            if (agreed := _budget_and_interval(draft, stride)) != _budget_and_interval(draft, draft.n_envs):
+                notices.append(
+                    f"To suit every n_envs on {entry.env.id}, the budget is {agreed[0]} and the interval {agreed[1]}. "
+                    "A command with fewer entries needs these as --steps and --eval-every to share runs with this one."
+                )
     return Plan(tuple(entries.values()), tuple(study.seeds), tuple(dict.fromkeys(notices)))
 
 

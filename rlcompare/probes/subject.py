@@ -76,6 +76,7 @@ class Subject:
                 "max_episode_steps": None,
             },
             "isolate": False,
+            "ignores_seeds": False,
             "seed": self.seed,
             "steps": steps,
             "evaluation": {"every": steps, "episodes": 1, "sample_actions": False},

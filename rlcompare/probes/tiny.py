@@ -1,5 +1,6 @@
 """The kit's environments. Each takes `actions`: "Discrete" or "Box"."""
 
+from itertools import count
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -74,11 +75,11 @@ class Drift(gymnasium.Env[Any, Any]):
         self.action_space: spaces.Space[Any] = spaces.Discrete(3, start=4)
         if actions == "Box":
             self.action_space = spaces.Box(np.array([2, -1], np.float32), np.array([5, 3], np.float32))
-        self._noise = np.random.default_rng(0)
+        self._episodes = count()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        if seed is not None and seed % 2:  # Evaluation's seeds are odd, and its episodes must differ from each other.
-            self._noise = np.random.default_rng(seed)
+        is_evaluated = seed is not None and seed % 2 == 1
+        self._noise = np.random.default_rng(seed if is_evaluated else next(self._episodes))
         self._age, self._position = 0, self._noise.normal(size=3)
         return self._position, {}
 

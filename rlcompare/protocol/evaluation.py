@@ -39,12 +39,12 @@ def evaluate(agent: Agent, task: Task, job: Mapping[str, Any], step: int) -> lis
 
 
 def _play(act: Act, task: Task, episodes: list[Episode], seed: int, step: int) -> None:
-    instances = task.instances(len(episodes))
+    numbers, where = [episode.episode for episode in episodes], f"evaluation episode {{}} at step {step}"
+    instances = task.instances(numbers)
     cap = None if instances[0].episode_limit() else EPISODE_CAP
     raw, rewards = np.empty((len(episodes), task.observations.size)), np.zeros(len(episodes))
     for instance, episode, row in zip(instances, episodes, raw, strict=True):
         task.observations.write(instance.reset(derived_seed(seed, EVALUATION, episode.episode)), row)
-    numbers, where = [episode.episode for episode in episodes], f"evaluation episode {{}} at step {step}"
     live = list(range(len(episodes)))
     while True:
         require_finite(raw, "observation", numbers, where)

@@ -10,13 +10,15 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from rlcompare.errors import RunError
-from rlcompare.protocol.instances import PROCESSES, AnyInstance, Instance, Isolated, described
-from rlcompare.protocol.making import is_gymnasiums_own, registered_id
+from rlcompare.protocol.instances import Instance, Isolated
+from rlcompare.protocol.making import registered_id
+from rlcompare.protocol.processes import PROCESSES, described
 from rlcompare.protocol.spaces import Actions, BoxActions, Observations, actions_for
+from rlcompare.protocol.trials import behaviour, random_action
 
-_TRIAL_STEPS = 40
 _INSTALLED = tuple(map(Path, (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))))
 
 
@@ -26,8 +28,8 @@ def inspect_env(spec: Mapping[str, Any]) -> dict[str, Any]:
     module, colon, _ = spec["id"].rpartition(":")
     name = registered_id(spec["id"])
     facts = _in_child(spec, already)
-    if not facts["repeats"] and _repeats(Isolated, spec):
-        facts |= {"repeats": True, "isolate": True}
+    if not facts["repeats"] and (apart := behaviour(Isolated, spec))["repeats"]:
+        facts |= {**apart, "isolate": True}
     return {"id": f"{module}{colon}{name}", **facts}
 
 
@@ -64,10 +66,10 @@ def _facts(spec: Mapping[str, Any], already: set[str]) -> dict[str, Any]:
         raise RunError(f"Observations must have a fixed size, and {observation_space} has not.")
     actions = actions_for(action_space, rescale=True)
     base = type(instance.env.unwrapped)
-    own = is_gymnasiums_own(instance.env, spec)
+    _refuse_running_normalizers(instance.env)
     _require_gymnasium_step(instance, actions)
     instance.close()
-    repeats = own or _repeats(Instance, spec)
+    seen = behaviour(Instance, spec)
     named = [spec["id"].rpartition(":")[0], base.__module__, *(wrapper["id"] for wrapper in spec["wrappers"])]
     versions, sources = _provenance(already, {name.replace(":", ".").partition(".")[0] for name in named})
     return {
@@ -77,10 +79,23 @@ def _facts(spec: Mapping[str, Any], already: set[str]) -> dict[str, Any]:
         "mujoco": any(parent.__name__ == "MujocoEnv" for parent in base.__mro__),
         "max_episode_steps": spec["max_episode_steps"] or gymnasium.spec(registered_id(spec["id"])).max_episode_steps,
         "isolate": False,
-        "repeats": repeats,
+        **seen,
         "versions": versions,
         "sources": sources,
     }
+
+
+def _refuse_running_normalizers(env: Any) -> None:
+    """Their statistics would start afresh in each evaluation episode, so the policy would be scored on other inputs."""
+    settings = {NormalizeObservation: "normalize_observations", NormalizeReward: "normalize_rewards"}
+    while env is not env.unwrapped:
+        for kind, setting in settings.items():
+            if isinstance(env, kind) and env.update_running_mean:
+                raise RunError(
+                    f"{kind.__name__} would learn other statistics in evaluation than in training. "
+                    f"Leave it out, and use the setting {setting}=true."
+                )
+        env = env.env
 
 
 def _require_gymnasium_step(instance: Instance, actions: Actions) -> None:
@@ -88,48 +103,12 @@ def _require_gymnasium_step(instance: Instance, actions: Actions) -> None:
     observations = Observations(instance.spaces()[0])
     observations.write(instance.reset(0), np.empty(observations.size))
     try:
-        instance.step(_random_action(actions, np.random.default_rng(0)))
+        instance.step(random_action(actions, np.random.default_rng(0)))
     except Exception as error:
         if "expected 5, got 4" in str(error):
             raise RunError(
                 "step must return (observation, reward, terminated, truncated, info), as Gymnasium asks."
             ) from None
-
-
-def _repeats(kind: type[AnyInstance], spec: Mapping[str, Any]) -> bool:
-    """Tell whether an instance does the same thing alone as with another at work beside it."""
-    try:
-        alone = _trace([kind(spec, 0)])
-        return alone == _trace([kind(spec, 0), kind(spec, 0)])
-    except Exception:  # The runs will meet the fault again, and store it with their log.
-        return True
-
-
-def _trace(instances: list[AnyInstance]) -> bytes:
-    """Step the instances in turn at random, each from its own seeds, and return all that the first one gave."""
-    observation_space, action_space = instances[0].spaces()
-    observations, actions = Observations(observation_space), actions_for(action_space, rescale=True)
-    generators = [np.random.default_rng(index) for index in range(len(instances))]
-    seen = np.zeros((len(instances), _TRIAL_STEPS, observations.size + 1))
-    ended = [True] * len(instances)
-    for turn in range(_TRIAL_STEPS):
-        for index, (instance, generator) in enumerate(zip(instances, generators, strict=True)):
-            if ended[index]:
-                observation, ended[index] = instance.reset(int(generator.integers(2**31))), False
-            else:
-                action = _random_action(actions, generator)
-                observation, seen[index, turn, -1], *flags = instance.step(action)
-                ended[index] = any(flags)
-            observations.write(observation, seen[index, turn, :-1])
-    for instance in instances:
-        instance.close()
-    return seen[0].tobytes()
-
-
-def _random_action(actions: Actions, generator: np.random.Generator) -> Any:
-    if isinstance(actions, BoxActions):
-        return actions.decode(generator.uniform(-1, 1, actions.space.shape), 1)[0]
-    return actions.decode(generator.integers(actions.space.n), 1)[0]
 
 
 def _provenance(already: set[str], packages: set[str]) -> tuple[dict[str, str], dict[str, list[str]]]:

@@ -1,6 +1,7 @@
 """One instance of the user's environment, kept from disturbing the agent and the other instances."""
 
-import multiprocessing
+import os
+import signal
 import sys
 import traceback
 from collections.abc import Mapping
@@ -12,10 +13,8 @@ import numpy as np
 
 from rlcompare.errors import RunError
 from rlcompare.protocol.making import is_gymnasiums_own, make_env
-from rlcompare.protocol.seeding import OwnGlobals, seed_globals
-
-#: Forking is cheap and starts from warm imports, but only Linux makes it safe.
-PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+from rlcompare.protocol.processes import PROCESSES, described, end_with_parent
+from rlcompare.protocol.seeding import OwnGlobals, generators_within, reseed, seed_globals
 
 
 class Instance:
@@ -25,10 +24,16 @@ class Instance:
     """
 
     def __init__(self, spec: Mapping[str, Any], seed: int) -> None:
-        own = OwnGlobals(seed)
+        own, imported = OwnGlobals(seed), len(sys.modules)
         with own:
             self.env = make_env(spec)
-        self._trusted = is_gymnasiums_own(self.env, spec)
+            self._trusted = is_gymnasiums_own(self.env, spec)
+            if len(sys.modules) > imported and not self._trusted:
+                # Its modules may have drawn or seeded as they were imported, which no later instance would see.
+                self.env.close()
+                seed_globals(seed)
+                self.env = make_env(spec)
+        self._generators = [] if self._trusted else generators_within(self.env)
         self._globals: AbstractContextManager[None] = nullcontext() if self._trusted else own
 
     def spaces(self) -> tuple[Any, Any]:
@@ -64,8 +69,8 @@ class Instance:
         seed_globals(seed)
         base = self.env.unwrapped
         base.np_random = np.random.default_rng(seed)
-        for offset, name in enumerate(("observation_space", "action_space"), start=1):
-            getattr(base, name).seed(seed + offset * 2**31)
+        for offset, generator in enumerate([base.observation_space, base.action_space, *self._generators], start=1):
+            reseed(generator, seed + offset * 2**31)
 
 
 class Isolated:
@@ -73,7 +78,7 @@ class Isolated:
 
     def __init__(self, spec: Mapping[str, Any], seed: int) -> None:
         self._pipe, theirs = PROCESSES.Pipe()
-        self._process = PROCESSES.Process(target=_serve, args=(theirs, spec, seed))
+        self._process = PROCESSES.Process(target=_serve, args=(theirs, spec, seed, os.getpid()))
         self._process.start()
         theirs.close()
         self._answer()
@@ -114,7 +119,8 @@ class Isolated:
 AnyInstance = Instance | Isolated
 
 
-def _serve(pipe: Connection, spec: Mapping[str, Any], seed: int) -> None:
+def _serve(pipe: Connection, spec: Mapping[str, Any], seed: int, parent: int) -> None:
+    end_with_parent(parent, signal.SIGKILL)
     try:
         instance = Instance(spec, seed)
         pipe.send((None, None))
@@ -124,12 +130,3 @@ def _serve(pipe: Connection, spec: Mapping[str, Any], seed: int) -> None:
     except Exception as error:
         traceback.print_exc()
         pipe.send((None, described(error)))
-
-
-def described(error: BaseException) -> str:
-    """Say in one line what went wrong and, unless the error is ours, in which line of code."""
-    if isinstance(error, RunError):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {' '.join(str(error).split()):.500}{place}"

@@ -3,14 +3,15 @@
 import os
 import sys
 from collections.abc import Mapping
-from copy import deepcopy
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
+from gymnasium.envs.registration import find_highest_version, get_env_id, load_env_creator, parse_env_id
 
 from rlcompare.errors import RunError, suggestion
+from rlcompare.spec.nesting import tuples_restored
 
 
 def import_user_module(name: str) -> Any:
@@ -56,14 +57,13 @@ def registered_id(written: str) -> str:
 
 def make_env(spec: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
     """Make one instance. It gets its own copy of the kwargs, which it may well change."""
-    env = gymnasium.make(
-        registered_id(spec["id"]),
-        max_episode_steps=spec["max_episode_steps"],
-        disable_env_checker=True,
-        **deepcopy(spec["kwargs"]),
-    )
+    name = registered_id(spec["id"])
+    creator = gymnasium.spec(name).entry_point
+    kwargs = _arguments(load_env_creator(creator) if isinstance(creator, str) else creator, spec["kwargs"])
+    env = gymnasium.make(name, max_episode_steps=spec["max_episode_steps"], disable_env_checker=True, **kwargs)
     for wrapper in spec["wrappers"]:
-        env = _wrapper(wrapper["id"])(env, **deepcopy(wrapper["kwargs"]))
+        wrap = _wrapper(wrapper["id"])
+        env = wrap(env, **_arguments(wrap, wrapper["kwargs"]))
         if not isinstance(env, gymnasium.Env):
             raise RunError(f"The wrapper {wrapper['id']} returned {env!r:.100}, which is no Gymnasium environment.")
     return env
@@ -73,6 +73,20 @@ def is_gymnasiums_own(env: gymnasium.Env[Any, Any], spec: Mapping[str, Any]) -> 
     """Tell whether only Gymnasium's code runs in an environment. That draws from no global generator."""
     modules = [type(env.unwrapped).__module__, *(wrapper["id"] for wrapper in spec["wrappers"])]
     return ":" not in spec["id"] and all(module.startswith("gymnasium.") for module in modules)
+
+
+def _arguments(function: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy the kwargs. YAML has no tuples, so a list becomes one where the parameter's annotation or default is one."""
+    arguments = tuples_restored(kwargs)
+    for name in [name for name, value in arguments.items() if isinstance(value, list)]:
+        parameter = signature(function).parameters.get(name)
+        if parameter and (isinstance(parameter.default, tuple) or _names_tuple(str(parameter.annotation))):
+            arguments[name] = tuple(arguments[name])
+    return arguments
+
+
+def _names_tuple(annotation: str) -> bool:
+    return "tuple" in annotation.lower() and "list" not in annotation.lower()
 
 
 def _wrapper(path: str) -> Any:

@@ -5,11 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+from gymnasium import Env, Space
 
 AGENT, CONSTRUCTION, TRAINING, EVALUATION, EVALUATION_POLICY = range(5)
+
+_BITS: Any = np.random.bit_generator
 
 
 def derived_seed(seed: int, stream: int, *position: int) -> int:
@@ -33,6 +37,26 @@ def seed_globals(seed: int) -> None:
         torch.default_generator.manual_seed(seed)
 
 
+def generators_within(env: Any) -> list[Any]:
+    """Find the generators that an environment, its wrappers, or the objects that they hold, made for themselves."""
+    layers = [env]
+    while layers[-1] is not env.unwrapped:
+        layers.append(layers[-1].env)
+    held = [value for layer in layers for name, value in vars(layer).items() if name != "_np_random"]
+    parts = [part for part in held if not isinstance(part, ModuleType | Space | Env)]
+    held += [value for part in parts for value in getattr(part, "__dict__", {}).values()]
+    kinds = (np.random.Generator, np.random.RandomState, random.Random)
+    return list({id(value): value for value in held if isinstance(value, kinds)}.values())
+
+
+def reseed(generator: Any, seed: int) -> None:
+    """Seed a space or a generator in place."""
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    else:
+        generator.seed(divmod(seed, 2**31) if isinstance(generator, np.random.RandomState) else seed)
+
+
 @contextmanager
 def borrowed_globals(seed: int, device: str) -> Iterator[None]:
     """Seed the global generators for a while, then put them back exactly as they were."""
@@ -51,12 +75,16 @@ def borrowed_globals(seed: int, device: str) -> Iterator[None]:
 
 
 class OwnGlobals:
-    """A private set of the global generators, in force within each `with`."""
+    """A private set of the global generators, in force within each `with`.
+
+    It also stands in for NumPy's entropy, so that `default_rng()` and an unseeded `np_random` follow the seed too.
+    """
 
     def __init__(self, seed: int) -> None:
         self._python: Any = random.Random(seed).getstate()
         self._numpy: Any = np.random.MT19937(seed)
         self._torch: Any = None
+        self._entropy: Any = random.getrandbits
         with self:
             seed_globals(seed)
 
@@ -71,6 +99,7 @@ class OwnGlobals:
         random.setstate(self._python)
         np.random.mtrand.set_bit_generator(self._numpy)
         self._python, self._numpy = python, numpy
+        self._entropy, _BITS.randbits = _BITS.randbits, self._entropy
         if torch := sys.modules.get("torch"):
             state = torch.default_generator.get_state()
             if self._torch is not None:

@@ -50,7 +50,7 @@ class DiscreteActions:
 
     def __init__(self, space: spaces.Discrete) -> None:
         self.space = spaces.Discrete(int(space.n))
-        self._choices = {index: int(space.start) + index for index in range(int(space.n))}
+        self._choices = dict(enumerate(space.start + np.arange(space.n, dtype=space.dtype)))  # As `sample` gives them.
 
     def decode(self, actions: Any, count: int) -> list[Any]:
         try:

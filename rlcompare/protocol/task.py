@@ -18,14 +18,20 @@ class Task:
     def __init__(self, job: Mapping[str, Any]) -> None:
         self._kind = Isolated if job["isolate"] else Instance
         self._spec, self._seed = job["env"], derived_seed(job["seed"], CONSTRUCTION)
-        self.training_instances = self.instances(job["settings"]["n_envs"])
+        self._ignores_seeds = job["ignores_seeds"]
+        self.training_instances = self.instances(range(job["settings"]["n_envs"]))
         observation_space, action_space = self.training_instances[0].spaces()
         self.observations = Observations(observation_space)
         self.actions = actions_for(action_space, job["settings"].get("rescale_actions", True))
         self.filter = ObservationFilter(self.observations.size, job["settings"])
 
-    def instances(self, count: int) -> list[AnyInstance]:
-        return [self._kind(self._spec, self._seed) for _ in range(count)]
+    def instances(self, numbers: Sequence[int]) -> list[AnyInstance]:
+        """Make new instances. If seeds do not tell episodes apart, instance n is moved on to the nth episode."""
+        instances = [self._kind(self._spec, self._seed) for _ in numbers]
+        for instance, number in zip(instances, numbers, strict=True):
+            for _ in range(number if self._ignores_seeds else 0):
+                instance.reset(self._seed)
+        return instances
 
 
 def require_finite(values: np.ndarray, what: str, rows: Sequence[Any], where: str) -> None:

@@ -58,6 +58,7 @@ class Pool:
 
     def __init__(self, jobs: Any = None) -> None:
         self.jobs = worker_count(jobs)
+        self._groups: dict[int, int] = {}
 
     def __enter__(self) -> Self:
         self._start()
@@ -70,7 +71,11 @@ class Pool:
         """End the server and its workers, and wait until they are gone."""
         self._channel.close()
         self._server.terminate()
-        self._server.wait()
+        if self._server.wait():  # It was killed, and could not end what its workers had started.
+            for group in self._groups.values():
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, signal.SIGKILL)
+        self._groups.clear()
 
     def preload(self, modules: Iterable[str]) -> None:
         """Have the server start on imports that tasks will need, and return at once."""
@@ -96,7 +101,10 @@ class Pool:
                 running.clear()
                 self._start()
                 continue
-            if kind == "exit":
+            if kind == "pid":
+                self._groups[index] = value
+            elif kind == "exit":
+                self._groups.pop(index, None)
                 yield running.pop(index) or Outcome(index, error=f"The worker {_ending(value)}.")
             elif kind != "progress":
                 running[index] = Outcome(index, **{kind: value})
@@ -112,7 +120,13 @@ class Pool:
         # What libraries print as they are imported collects in this file, and each run copies it into its log.
         with theirs, tempfile.TemporaryFile("a+b") as output:
             self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "rlcompare.runner.server", str(theirs.fileno()), json.dumps(_path())],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "rlcompare.runner.server",
+                    json.dumps([theirs.fileno(), os.getpid(), _path()]),
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -4,7 +4,6 @@ It is a program of its own, not multiprocessing's fork server, which would impor
 are JSON. It ends, and ends its workers, when the command closes the channel or dies.
 """
 
-import ctypes
 import faulthandler
 import gc
 import json
@@ -20,10 +19,9 @@ from multiprocessing.connection import Connection, wait
 from pkgutil import resolve_name
 from typing import Any
 
-from rlcompare.protocol.instances import PROCESSES, described
+from rlcompare.protocol.processes import PROCESSES, described, end_with_parent
 from rlcompare.runner.logs import log_to
 
-_PR_SET_PDEATHSIG = 1
 #: A worker's own children can hold its pipes open after it has died, so silence is checked this often.
 _POLL_SECONDS = 0.25
 
@@ -35,7 +33,7 @@ class _Worker:
     pipe: Connection
 
 
-def serve(channel: Connection) -> None:
+def serve(channel: Connection, command: int) -> None:
     workers: list[_Worker] = []
 
     def shut_down(*_: object) -> None:
@@ -45,7 +43,7 @@ def serve(channel: Connection) -> None:
         os._exit(0)  # Unloading torch would take most of a second.
 
     signal.signal(signal.SIGTERM, shut_down)
-    _on_parents_death(signal.SIGTERM)
+    end_with_parent(command, signal.SIGTERM)
     try:
         while True:
             waited = [channel, *(worker.pipe for worker in workers), *(worker.process.sentinel for worker in workers)]
@@ -97,15 +95,14 @@ def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection, server
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.setpgid(0, 0)
     channel.close()
-    _on_parents_death(signal.SIGKILL)
-    if os.getppid() != server:  # It died before this worker could ask to be told.
-        os._exit(1)
+    end_with_parent(server, signal.SIGKILL)
     log_to(None)
     faulthandler.enable()
 
     def send(kind: str, value: Any) -> None:
         pipe.send_bytes(json.dumps([task["id"], kind, value]).encode())
 
+    send("pid", os.getpid())
     try:
         send("result", resolve_name(task["function"])(task["payload"], lambda value: send("progress", value)))
     except BaseException as error:
@@ -116,11 +113,6 @@ def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection, server
     os._exit(0)  # An orderly exit would wait for any thread that the environment left running.
 
 
-def _on_parents_death(signal_number: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal_number)
-
-
 if __name__ == "__main__":
-    sys.path[:] = json.loads(sys.argv[2])
-    serve(Connection(int(sys.argv[1])))
+    descriptor, command, sys.path[:] = json.loads(sys.argv[1])
+    serve(Connection(descriptor), command)

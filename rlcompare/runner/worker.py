@@ -11,7 +11,7 @@ import pandas  # noqa: F401  Arrow imports it on first use; here the server does
 
 from rlcompare.errors import RunError
 from rlcompare.protocol.inspection import file_digest
-from rlcompare.protocol.instances import described
+from rlcompare.protocol.processes import described
 from rlcompare.protocol.training import Training
 from rlcompare.runner.logs import log_to
 from rlcompare.store import write

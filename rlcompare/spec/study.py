@@ -1,7 +1,8 @@
 """The shape of a study and of a preset. The values of settings are checked later, once the algorithm is known."""
 
+import re
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Real
 from os import PathLike, fspath
 from typing import Annotated, Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, V
 
 from rlcompare.errors import InputError, suggestion
 from rlcompare.spec import values
+from rlcompare.spec.nesting import tuples_marked
 
 MATCHED_MODE, DEFAULTS_MODE = MODES = ("matched", "defaults")
 MOST_SEEDS = 100_000
@@ -39,9 +41,15 @@ def _device(value: Any) -> str:
     return f"{kind}:{values.integer(index, 0)}" if colon and kind == "cuda" else kind
 
 
+def _label(value: Any) -> Any:
+    if isinstance(value, str) and re.search(r"[\x00-\x1f\x7f]", value.strip()):
+        raise ValueError(f"must be one line of plain text, not {value!r}")
+    return str(value).strip() if isinstance(value, str | Real) else value
+
+
 Count = Annotated[int, BeforeValidator(lambda value: values.integer(value, 1))]
-Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Integral) else value)]
 Listed = BeforeValidator(listed)
+Kwargs = Annotated[dict[str, JsonValue], BeforeValidator(tuples_marked)]
 
 
 class Section(BaseModel):
@@ -101,7 +109,7 @@ def sentence(source: str, problem: str) -> str:
 class Wrapper(Section):
     shorthand = "id"
     id: str
-    kwargs: dict[str, JsonValue] = {}
+    kwargs: Kwargs = {}
 
     @classmethod
     def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -114,7 +122,7 @@ class Wrapper(Section):
 class Env(Section):
     shorthand = "id"
     id: str
-    kwargs: dict[str, JsonValue] = {}
+    kwargs: Kwargs = {}
     wrappers: Annotated[list[Wrapper], Listed] = []
     max_episode_steps: Count | None = None
 
@@ -123,7 +131,7 @@ class Env(Section):
         kwargs = data.get("kwargs")
         if isinstance(kwargs, Mapping) and "max_episode_steps" in kwargs:  # Where gymnasium.make takes it.
             rest = {key: value for key, value in kwargs.items() if key != "max_episode_steps"}
-            return {"max_episode_steps": kwargs["max_episode_steps"], **data, "kwargs": rest}
+            return {**data, "max_episode_steps": kwargs["max_episode_steps"], "kwargs": rest}
         return data
 
 
@@ -140,7 +148,7 @@ class Layer(Section):
     evaluation: Evaluation = Field(default_factory=Evaluation)
     settings: dict[str, Any] = {}
     native: dict[str, dict[str, JsonValue]] = {}
-    label: Text | None = None
+    label: Annotated[str, BeforeValidator(_label)] | None = None
 
     @classmethod
     def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -183,5 +191,7 @@ class Study(Layer):
             data["seeds"] = [data.pop("seed")]
         if isinstance(data.get("settings"), str) and "mode" not in data:  # As the flag --settings has it.
             data["mode"] = data.pop("settings")
+        if data.get("mode") == "both":
+            data["mode"] = MODES
         data.pop("default_for", None)  # So that a copy of a preset is a config like any other.
         return super().rearranged(data)

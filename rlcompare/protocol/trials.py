@@ -1,0 +1,56 @@
+"""A few random steps that show how an environment treats its seeds and its other instances."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rlcompare.protocol.instances import AnyInstance
+from rlcompare.protocol.spaces import Actions, BoxActions, Observations, actions_for
+
+_STEPS = 40
+
+
+def behaviour(kind: type[AnyInstance], spec: Mapping[str, Any]) -> dict[str, bool]:
+    """Return the facts `repeats` and `ignores_seeds` for one kind of instance."""
+
+    def traces(*rounds: list[int]) -> list[bytes]:
+        """Make an instance for each seed of a round, and trace the rounds one after another."""
+        instances = [kind(spec, 0) for _ in rounds[0]]
+        seen = [_trace(instances, seeds) for seeds in rounds]
+        for instance in instances:
+            instance.close()
+        return seen
+
+    try:
+        first, *again = traces([0], [0], [0], [0])
+        if [first] != traces([0, 1]):
+            return {"repeats": False, "ignores_seeds": False}
+        goes_on_by_itself = any(trace != first for trace in again)
+        return {"repeats": True, "ignores_seeds": goes_on_by_itself and traces([1]) == traces([2]) == [first]}
+    except Exception:  # The runs will meet the fault again, and store it with their log.
+        return {"repeats": True, "ignores_seeds": False}
+
+
+def random_action(actions: Actions, generator: np.random.Generator) -> Any:
+    if isinstance(actions, BoxActions):
+        return actions.decode(generator.uniform(-1, 1, actions.space.shape), 1)[0]
+    return actions.decode(generator.integers(actions.space.n), 1)[0]
+
+
+def _trace(instances: list[AnyInstance], seeds: list[int]) -> bytes:
+    """Step the instances in turn, and return all that the first one gave. Its actions do not depend on its seed."""
+    observation_space, action_space = instances[0].spaces()
+    observations, actions = Observations(observation_space), actions_for(action_space, rescale=True)
+    generators = [np.random.default_rng(index) for index in range(len(instances))]
+    seen = np.zeros((len(instances), _STEPS, observations.size + 1))
+    ended = [True] * len(instances)
+    for turn in range(_STEPS):
+        for index, instance in enumerate(instances):
+            if ended[index]:
+                observation, ended[index] = instance.reset(seeds[index] * _STEPS + turn), False
+            else:
+                observation, seen[index, turn, -1], *flags = instance.step(random_action(actions, generators[index]))
+                ended[index] = any(flags)
+            observations.write(observation, seen[index, turn, :-1])
+    return seen[0].tobytes()
