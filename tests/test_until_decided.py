@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rlcompare import InputError, compare
-from rlcompare.studies.until_decided import until_decided
+from rlcompare.studies.until_decided import first_round, until_decided
 from stores import add_entry
 
 
@@ -25,10 +25,12 @@ class Study:
 
     def entry(self, library):
         (row,) = add_entry(self.store.with_name("ids"), [0], library=library)
-        return SimpleNamespace(entry_id=row["entry_id"], task_id=row["task_id"], run=lambda seed: (library, seed))
+        entry = SimpleNamespace(library=library, entry_id=row["entry_id"], task_id=row["task_id"])
+        entry.run = lambda seed: SimpleNamespace(entry=entry, seed=seed)
+        return entry
 
     def train(self, runs):
-        for library, seed in runs:
+        for library, seed in ((run.entry.library, run.seed) for run in runs):
             if seed not in self.trained[library]:
                 self.trained[library].append(seed)
                 add_entry(self.store, [self.scores[library][seed]], first_seed=seed, library=library)
@@ -57,13 +59,26 @@ def test_seeds_go_only_to_entries_still_in_doubt(store):
     assert study.run(max_seeds=8) == {"a": 8, "b": 8, "c": 5}
 
 
+def test_the_first_round_can_be_listed_without_writing(store):
+    runs = first_round(Study(store, dict.fromkeys("ab")), store)
+    assert [(run.entry.library, run.seed) for run in runs] == [(name, seed) for seed in range(5) for name in "ab"]
+    assert not store.exists()
+
+
+def test_a_forced_command_trains_again_every_seed_that_the_verdict_rests_on(store):
+    scores = {"a": wavering(400, 1), "b": [400] * 20}
+    assert Study(store, scores).run() == {"a": 9, "b": 9}
+    forced = Study(store, scores)  # It remembers no training, so it skips nothing.
+    assert forced.run() == {"a": 9, "b": 9}
+
+
 def test_a_later_compare_keeps_the_stricter_level_of_the_looks(store, tmp_path):
     scores = {"a": wavering(440, 35, 8), "b": [400] * 8}  # p = 0.019 at 8 seeds.
     study = Study(store, scores)
     assert study.run(max_seeds=8) == {"a": 8, "b": 8}
     assert study.verdicts() == ["undecided"]
     fixed = Study(tmp_path / "fixed", scores)
-    fixed.train([(library, seed) for library in scores for seed in range(8)])
+    fixed.train([entry.run(seed) for entry in fixed.entries for seed in range(8)])
     assert fixed.verdicts() == ["better"]
 
 

@@ -35,13 +35,13 @@ def load(store: str | os.PathLike[str] = DEFAULT_STORE, table: str = "evaluation
     return rows.join(runs[["entry_id", "label", "status"]], on="run").drop(columns="run")
 
 
-def read_runs(store: str | os.PathLike[str]) -> pd.DataFrame:
+def read_runs(store: str | os.PathLike[str], *, empty_ok: bool = False) -> pd.DataFrame:
     """Return a row for each run, with its folder as `path`. A finished result hides a further attempt at it."""
     root = Path(store).expanduser()
     # Listed in the order in which a run moves, so that one that finishes meanwhile is not missed.
     unfinished, finished = (sorted((root / part).glob("[!.]*")) for part in (UNFINISHED_FOLDER, FINISHED_FOLDER))
     runs = read_folders([*finished, *unfinished])
-    if runs.empty:
+    if runs.empty and not empty_ok:
         raise InputError(f"There are no runs in {store}. Train some with `rlcompare run -o {store} ...`.")
     return runs
 

@@ -17,6 +17,7 @@ from rlcompare.analysis.measures import FINAL_RETURN
 from rlcompare.analysis.sequential import DEFAULT_MAX_SEEDS, FIRST_LOOK, Design, pair_level
 from rlcompare.errors import InputError
 from rlcompare.store import write
+from rlcompare.store.read import read_runs
 from rlcompare.store.schema import FAILED, FINISHED
 
 if TYPE_CHECKING:
@@ -39,6 +40,26 @@ def check_design(plan: "Plan", *, max_seeds: int | None = None, margin: float | 
     return Design(min(max(FIRST_LOOK, len(plan.seeds)), most), most, margin)
 
 
+def first_round(
+    plan: "Plan", store: Store, *, max_seeds: int | None = None, margin: float | None = None
+) -> list["Run"]:
+    """Return the runs that `until_decided` begins with, or raise InputError. Nothing is written.
+
+    They include the later seeds that the store has of these entries. The first look rests on those too, so a forced
+    command must train them again, and any command must retry the ones that did not finish.
+    """
+    design = check_design(plan, max_seeds=max_seeds, margin=margin)
+    seeds, contested = _seeds(plan, design), _contested(plan)
+    stored = set(read_runs(store, empty_ok=True)[["entry_id", "seed"]].itertuples(index=False, name=None))
+    return [
+        entry.run(seed)
+        for place, seed in enumerate(seeds)
+        for entry in plan.entries
+        if seed in plan.seeds
+        or (entry.entry_id in contested and (place < design.first_seeds or (entry.entry_id, seed) in stored))
+    ]
+
+
 def until_decided(
     plan: "Plan",
     train: Callable[[Sequence["Run"]], object],
@@ -49,33 +70,38 @@ def until_decided(
 ) -> None:
     """Train the plan's entries, then add a seed a round to those in an undecided pair, up to `max_seeds` each.
 
-    `train` trains those of its runs that have not finished, and stores failures instead of raising them. A failed seed
-    is not replaced: it counts towards `max_seeds` and weighs on the verdict.
+    `train` trains those of its runs that are due, and stores failures instead of raising them. A failed seed is not
+    replaced: it counts towards `max_seeds` and weighs on the verdict.
 
     The design is written into the runs, and each round asks `compare` itself which pairs are undecided. So a later
     `compare` of the store gives the very verdicts that ended the rounds.
     """
     design = check_design(plan, max_seeds=max_seeds, margin=margin)
-    seeds = [
-        *plan.seeds,
-        *islice((seed for seed in count() if seed not in plan.seeds), design.max_seeds - len(plan.seeds)),
-    ]
-    rivals = Counter(entry.task_id for entry in plan.entries)
-    contested = {entry.entry_id for entry in plan.entries if rivals[entry.task_id] > 1}
-    wanted = {(entry.entry_id, seed) for entry in plan.entries for seed in plan.seeds}
-    wanted |= {(entry_id, seed) for entry_id in contested for seed in seeds[: design.first_seeds]}
+    seeds, contested = _seeds(plan, design), _contested(plan)
+    due = first_round(plan, store, max_seeds=max_seeds, margin=margin)
     tried: set[tuple[str, int]] = set()
-    while wanted:
-        train([entry.run(seed) for seed in seeds for entry in plan.entries if (entry.entry_id, seed) in wanted])
+    while due:
+        train(due)
+        tried |= {(run.entry.entry_id, run.seed) for run in due}
         runs = _record(read_entries(store), contested, design)
-        finished = runs[runs["status"] == FINISHED]
-        tried |= wanted | set(zip(finished["entry_id"], finished["seed"], strict=True))
         # An entry whose every seed failed is broken, and more seeds would not mend it.
-        working = contested & set(finished["entry_id"])
-        wanted = set()
+        working = contested & set(runs.loc[runs["status"] == FINISHED, "entry_id"])
+        wanted: set[tuple[str, int]] = set()
         for pair in _undecided(runs, working):
             lacking = ({(entry_id, seed) for entry_id in pair} - tried for seed in seeds)
             wanted |= next(filter(None, lacking), set())
+        due = [entry.run(seed) for seed in seeds for entry in plan.entries if (entry.entry_id, seed) in wanted]
+
+
+def _seeds(plan: "Plan", design: Design) -> list[int]:
+    """Return the seeds in the order in which they are used: those asked for, then the lowest others."""
+    others = (seed for seed in count() if seed not in plan.seeds)
+    return [*plan.seeds, *islice(others, design.max_seeds - len(plan.seeds))]
+
+
+def _contested(plan: "Plan") -> set[str]:
+    rivals = Counter(entry.task_id for entry in plan.entries)
+    return {entry.entry_id for entry in plan.entries if rivals[entry.task_id] > 1}
 
 
 def _record(runs: pd.DataFrame, entry_ids: set[str], design: Design) -> pd.DataFrame:

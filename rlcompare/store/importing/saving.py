@@ -13,7 +13,7 @@ from rlcompare.store.importing import tasks
 from rlcompare.store.importing.grid import Grid
 from rlcompare.store.importing.log import TABLES, Log
 from rlcompare.store.importing.tasks import Placement
-from rlcompare.store.layout import FINISHED_FOLDER, UNFINISHED_FOLDER, Slot
+from rlcompare.store.layout import Slot
 from rlcompare.store.read import read_runs
 from rlcompare.store.schema import FINISHED, RUNNING
 
@@ -31,9 +31,7 @@ class Record:
 
 
 def stored_records(store: Path) -> list[Record]:
-    if not any(any((store / part).glob("[!.]*/run.parquet")) for part in (FINISHED_FOLDER, UNFINISHED_FOLDER)):
-        return []
-    runs = read_runs(store)
+    runs = read_runs(store, empty_ok=True)
     records = []
     # An import that was killed while it wrote a run has left a row with no explanation.
     for row in runs[runs["protocol"].str.startswith("imported:") & runs["explanation"].notna()].to_dict("records"):
