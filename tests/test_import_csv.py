@@ -70,6 +70,8 @@ REFUSED = {
     "lacks episode_return. Is 'episode_retrun' meant": TEXT.replace("return", "retrun"),
     "two columns named 'seed'": with_column("Seed", [0] * 6),
     "spelled 'SB3'.*'sb3'": TEXT.replace("sb3", "SB3", 1),
+    r"spelled 'sb3\.'.*'sb3'": TEXT.replace("sb3", "sb3.", 1),
+    "spelled '\uff53b3'.*'sb3'": TEXT.replace("sb3", "\uff53b3", 1),
     "library 'sb3.x00' has an invisible character": TEXT.replace("sb3", "sb3\0", 1),
     "'lr' seems to tell apart runs": with_column("lr", [0.1, 0.01] * 3),
     "line 3: phase 'train' marks a training return": with_column("phase", ["eval", "train"] + ["eval"] * 4),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 from rlcompare.errors import InputError
 from rlcompare.store.importing.log import Log
@@ -53,17 +54,17 @@ def _joined(logs: Sequence[Log]) -> list[Log]:
 
 
 def _check_spellings(logs: Sequence[Log]) -> None:
-    """Refuse "PPO" beside "ppo", and characters that cannot be seen: either would part the seeds of one entry."""
+    """Refuse "PPO" or "ppo." beside "ppo", and characters that cannot be seen: each would part an entry's rows."""
     for name in ("library", "algorithm", "env"):
         firsts: dict[tuple[str, str], Log] = {}
         for log in logs:
             if not log.names[name].replace("\u200d", "").isprintable():  # That one joins the parts of an emoji.
                 raise InputError(f"{log.path}: the {name} {log.names[name]!r} has an invisible character. Remove it.")
-            first = firsts.setdefault((log.kind, log.names[name].casefold()), log)
+            first = firsts.setdefault((log.kind, normalize("NFKC", log.names[name]).casefold().rstrip(".")), log)
             if first.names[name] != log.names[name]:
                 raise InputError(
                     f"The {name} is spelled {first.names[name]!r} in {first.where} and {log.names[name]!r} in "
-                    f"{log.where}. Use the same letter case throughout."
+                    f"{log.where}. Use one spelling throughout."
                 )
 
 
