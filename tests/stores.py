@@ -82,7 +82,7 @@ def add_run(
         "caveats": [],
         "spec": json.dumps({**spec, "seed": seed}),
         "native": json.dumps(spec["settings"]),
-        "explanation": json.dumps({"rows": rows, "differences": [], "exceptions": {}, "source": None}),
+        "explanation": json.dumps({"rows": rows, "driver": None, "differences": [], "exceptions": {}, "source": None}),
         "versions": json.dumps({library: version, "torch": "2.13.0"}),
         "host": json.dumps(HOST),
         **columns,

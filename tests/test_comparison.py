@@ -74,8 +74,26 @@ def test_entries_that_nothing_visible_tells_apart_still_get_two_names(tmp_path):
 
 def test_a_shared_caveat_is_said_once_with_all_that_it_holds_for(tmp_path):
     for library, env, caveats in (("a", "One", ["Capped."]), ("b", "One", ["Capped."]), ("b", "Two", [])):
-        add_entry(tmp_path, [1], library=library, env=env, caveats=caveats)
+        add_entry(tmp_path, [1], library=library, env=env, caveats=[*caveats, "Odd."])
+    assert [note for note in compare(tmp_path).notes if "Odd." in note] == ["Every entry: Odd."]
     assert [note for note in compare(tmp_path).notes if "Capped." in note] == ["a; b on One: Capped."]
+
+
+def test_a_verdict_on_time_comes_with_who_drove_each_library(tmp_path):
+    add_entry(tmp_path, HIGH)
+    add_entry(tmp_path, HIGH, library="pfrl", seconds=20.0, explanation='{"driver": "A script steps it."}')
+    assert "Times of pfrl: A script steps it." in compare(tmp_path).notes
+    assert not any("script" in note for note in compare(tmp_path, measures="final_return").notes)
+
+
+def test_pairs_that_cannot_be_tested_take_one_line_in_place_of_rows(tmp_path, capsys):
+    for library, finals in (("sb3", HIGH), ("pfrl", HIGH[::-1]), ("tianshou", LOW), ("new", [300])):
+        add_entry(tmp_path, finals, library=library)
+    lines = printed(capsys, tmp_path)[1].splitlines()
+    rows = [line for line in lines if line.startswith(("final return", "mean return", "train seconds"))]
+    assert len(rows) == 3 * 3
+    pairs = "new against pfrl, new against sb3 and new against tianshou"
+    assert f"Undecided for {pairs}: one seed allows no verdict; it takes at least 3 more." in lines
 
 
 def test_a_label_does_not_split_an_entry(tmp_path):
@@ -132,6 +150,19 @@ def test_verdicts_that_go_both_ways_stand_beside_the_aggregate(tmp_path, capsys)
     assert any("Left out" in note and note.endswith(": c.") for note in comparison.notes)
     _, out, _ = printed(capsys, tmp_path)
     assert all(word in out for word in ("better", "worse", "interquartile mean"))
+
+
+def test_an_entry_is_not_aggregated_on_a_scale_of_its_own(tmp_path):
+    for library, env in (("a", "One-v0"), ("a", "Two-v0"), ("b", "Two-v0")):
+        add_entry(tmp_path, HIGH[:2], library=library, env=env)
+    assert compare(tmp_path).aggregates.empty
+
+
+def test_a_narrow_terminal_gets_each_interval_whole(tmp_path, capsys, monkeypatch):
+    add_entry(tmp_path, [-1480, -1370, -1480, -1370], library="tianshou")
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert "[-1,526, -1,324]" in printed(capsys, tmp_path)[1]
 
 
 def test_failed_seeds_pull_the_aggregates_down(tmp_path):

@@ -129,6 +129,22 @@ def test_training_returns_never_pass_as_evaluation_returns(tmp_path):
     }
 
 
+def test_an_environment_with_nothing_to_draw_is_named(tmp_path):
+    add_training_only(tmp_path)
+    add_entry(tmp_path, [100, 120], env="Other-v0")
+    assert "Not drawn, for lack of evaluation returns: CartPole-v1." in words(rlcompare.plot(tmp_path))
+
+
+def test_a_saved_figure_has_its_title_above_the_axes_and_its_legend_below(tmp_path):
+    for number in range(12):
+        add_entry(tmp_path, [100], library=f"lib{number}", label="long " * 20 * (number % 2))
+    rlcompare.plot(tmp_path, tmp_path / "curves.svg")
+    texts = ElementTree.parse(tmp_path / "curves.svg").iterfind(".//{*}text[@y]")
+    depth = {text.text: float(text.get("y")) for text in texts}
+    assert 5 < depth["CartPole-v1, PPO"] < depth["100"]
+    assert depth["Environment steps"] + 10 < depth["lib0 (1 seed)"]
+
+
 def test_times_from_different_machines_say_so(tmp_path):
     add_entry(tmp_path, [100, 120])
     add_entry(tmp_path, [100, 120], library="pfrl", host='{"name": "other"}')

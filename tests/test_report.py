@@ -81,9 +81,9 @@ def test_the_page_carries_explanations_caveats_failures_and_versions(tmp_path):
         {"setting": "tau", "value": 0.5, "native": {"soft": 0.25}, "status": "approximated", "reason": "it is halved"},
         {"setting": "eps", "value": 0.125, "native": {"eps": 0.125}, "status": "native", "reason": "as published"},
     ]
-    driver = "rlcompare's loop drives it."
-    explanation = {"rows": rows, "differences": [driver, "It shuffles."], "exceptions": {"budget": "it overshoots"}}
-    explanation = json.dumps({**explanation, "source": "its examples"})
+    driver = "A script steps it."
+    explanation = {"rows": rows, "differences": ["Its trainer shuffles."], "exceptions": {"budget": "it overshoots"}}
+    explanation = json.dumps({**explanation, "driver": driver, "source": "its examples"})
     add_entry(tmp_path, [100, None, None, 120, None], library="pfrl", explanation=explanation, caveats=["It is odd."])
     page = sections(tmp_path)
     for text in (
@@ -91,7 +91,8 @@ def test_the_page_carries_explanations_caveats_failures_and_versions(tmp_path):
         "approximated",
         "it is halved",
         "eps=0.125",
-        "It shuffles.",
+        "Its trainer shuffles.",
+        driver,
         "overshoots",
         "its examples",
     ):
@@ -125,7 +126,7 @@ def test_imported_runs_are_marked_and_have_no_command(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="the commands are for a POSIX shell")
 def test_the_commands_hand_each_study_to_run_unchanged(tmp_path):
-    label = "it's $(touch oops) `touch oops` $HOME\nEND\n\\"
+    label = "it's $(touch oops) `touch oops` $HOME END \\"
     for library in ("sb3", "pfrl"):
         add_entry(tmp_path, [100, None], first_seed=3, library=library, label=label)
     text = sections(tmp_path, threshold=-5.0)["reproduce"]

@@ -28,7 +28,8 @@ def two(store, a, b, **options):
 
 def shown(comparison):
     cells = [cell for table in tables(comparison) for row in table.rows for cell in row]
-    return "\n".join([*cells, *comparison.notes])
+    remarks = [remark for table in tables(comparison) for remark in table.remarks]
+    return "\n".join([*cells, *remarks, *comparison.notes])
 
 
 @pytest.mark.parametrize(("a", "b", "verdict"), [(HIGH, LOW, "better"), (LOW, HIGH, "worse")])

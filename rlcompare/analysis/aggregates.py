@@ -71,9 +71,9 @@ def across_tasks(scores: pd.DataFrame) -> Across:
 
 
 def _suite(scores: pd.DataFrame) -> pd.DataFrame:
-    """Return the runs of the largest full grid of names and tasks that has several environments, if there is one.
+    """Return the runs of the largest full grid of several names and several environments, if there is one.
 
-    The tasks are those of one name, or those that two share. A grid with something to compare goes first.
+    The tasks are those of one name, or those that two share. A name alone would mostly be scaled by its own scores.
     """
     envs = dict(zip(scores["task_id"], scores["env"], strict=True))
     tasks_of = {name: frozenset(tasks) for name, tasks in scores.groupby("name", sort=False)["task_id"]}
@@ -83,7 +83,8 @@ def _suite(scores: pd.DataFrame) -> pd.DataFrame:
         for tasks in dict.fromkeys(one & other for one in distinct for other in distinct)
         if len({envs[task] for task in tasks}) > 1
     ]
-    tasks, names = max(grids, key=lambda grid: (len(grid[1]) > 1, len(grid[0]) * len(grid[1])), default=((), []))
+    contested = [(tasks, names) for tasks, names in grids if len(names) > 1]
+    tasks, names = max(contested, key=lambda grid: len(grid[0]) * len(grid[1]), default=((), []))
     return scores[scores["task_id"].isin(tasks) & scores["name"].isin(names)]
 
 

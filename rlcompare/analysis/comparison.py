@@ -40,7 +40,8 @@ class Comparison:
             at step 0, each measure, `reached`, the `normalised` final return, and whether it is `lost`: weighed as
             a failure.
         aggregates: Across environments: `protocol`, `name`, `library`, `tasks`, `measure` ("iqm" or
-            "optimality_gap"), `value`, `low`, `high`. Empty for one environment, as are the next two.
+            "optimality_gap"), `value`, `low`, `high`. Empty unless two entries share two environments, as are the next
+            two.
         improvements: The probability that `a` improves on `b`: `protocol`, `a`, `b`, `value`, `low`, `high`.
         profiles: The share of runs above a normalised `threshold`: `protocol`, `name`, `library`, `threshold`,
             `value`, `low`, `high`.

@@ -1,5 +1,6 @@
 """Learning curves: one for each seed, and their mean with a band."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -63,21 +64,26 @@ def mean_curves(curves: pd.DataFrame, x: str = "steps") -> pd.DataFrame:
     """
     if x not in AXES:
         raise InputError(f"There is no axis {x!r}. {suggestion(x, AXES)}")
-    usable = curves[(curves["status"] == FINISHED) & np.isfinite(curves[x]) & np.isfinite(curves["value"])]
-    frames = []
-    for entry, rows in usable.groupby("entry", sort=False):
-        ordered = rows.sort_values(["run", x], kind="stable")
-        starts = np.flatnonzero(np.diff(ordered["run"])) + 1
-        xs, values = (np.split(ordered[column].to_numpy(float), starts) for column in (x, "value"))
-        grid = _shared_grid(xs)
-        seeds = np.column_stack([np.interp(grid, *curve) for curve in zip(xs, values, strict=True)])
-        mean, low, high = mean_interval(seeds)
-        frames.append(
-            pd.DataFrame({"entry": entry, "x": grid, "mean": mean, "low": low, "high": high, "seeds": len(xs)})
-        )
-    if not frames:
-        return pd.DataFrame(columns=["entry", "x", "mean", "low", "high", "seeds"])
-    return pd.concat(frames, ignore_index=True)
+    # In plain arrays: a frame for each entry costs several times the arithmetic.
+    runs, points = curves["run"].to_numpy(), curves[[x, "value"]].to_numpy(float)
+    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    rows = rows[np.lexsort((points[rows, 0], runs[rows]))]
+    entries, statuses = curves["entry"].to_numpy(), curves["status"].to_numpy()
+    lines = defaultdict(list)
+    for of_run in np.split(rows, np.flatnonzero(np.diff(runs[rows])) + 1):
+        if len(of_run) and statuses[of_run[0]] == FINISHED:
+            lines[entries[of_run[0]]].append(points[of_run].T)
+    means = [_mean_line(seeds) for seeds in lines.values()]
+    frame = pd.DataFrame(np.concatenate([np.empty((0, 4)), *means]), columns=["x", "mean", "low", "high"])
+    owners = pd.Series(list(lines), dtype=object).repeat([len(mean) for mean in means]).reset_index(drop=True)
+    frame.insert(0, "entry", owners)
+    return frame.assign(seeds=owners.map({entry: len(seeds) for entry, seeds in lines.items()}))
+
+
+def _mean_line(seeds: list[np.ndarray]) -> np.ndarray:
+    """Return rows of x, the mean and the ends of its interval, from each seed's x and values."""
+    grid = _shared_grid([x for x, _ in seeds])
+    return np.column_stack([grid, *mean_interval(np.column_stack([np.interp(grid, *seed) for seed in seeds]))])
 
 
 def _shared_grid(xs: list[np.ndarray]) -> np.ndarray:

@@ -1,8 +1,9 @@
 """A comparison as tables of plain text, which the terminal, HTML, Markdown and LaTeX all show."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -10,9 +11,12 @@ import pandas as pd
 from rlcompare.analysis.comparison import Comparison
 from rlcompare.analysis.inference import UNDECIDED
 from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD
+from rlcompare.analysis.wording import counted, listed
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
 
 NOTHING = "-"
+
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Table:
     """Cells of unescaped text.
 
     `kind` is "entries" or "verdicts", with a `task_id`, or else "aggregates" or "improvements". `numeric` names the
-    headers whose columns are aligned right.
+    headers whose columns are aligned right. `remarks` are sentences to show below; a table may have these and no rows.
     """
 
     kind: str
@@ -29,6 +33,7 @@ class Table:
     rows: tuple[tuple[str, ...], ...]
     numeric: tuple[str, ...]
     task_id: str | None = None
+    remarks: tuple[str, ...] = ()
 
 
 def tables(comparison: Comparison) -> list[Table]:
@@ -99,31 +104,46 @@ def _score(entry: dict[str, Any], measure: str) -> str:
 
 
 def _verdict_table(pairs: pd.DataFrame, comparison: Comparison) -> Table:
-    columns = {
-        "measure": [measure_title(measure, comparison) for measure in pairs["measure"]],
-        "a": pairs["a"],
-        "b": pairs["b"],
-        "verdict": pairs["verdict"],
-        "gap (a - b)": _intervals(pairs, "gap", "low", "high"),
-        "margin": map(number, pairs["margin"]),
-        "seeds": pairs["seeds"],
-    }
-    if (pairs["verdict"] == UNDECIDED).any():
-        columns["to settle it"] = map(_remedy, pairs.itertuples())
+    """Pairs that could not be tested get a remark in place of a row, and so does what many rows would repeat."""
+    pairs = pairs.assign(measure=[measure_title(measure, comparison) for measure in pairs["measure"]])
+    tested = pairs[pairs["gap"].notna()]
+    columns = {name: tested[name] for name in ("measure", "a", "b", "verdict")}
+    columns |= {"gap (a - b)": _intervals(tested, "gap", "low", "high"), "seeds": tested["seeds"]}
+    if tested["more_seeds"].notna().any():
+        columns["more seeds"] = ["" if pd.isna(more) else f"about {more:,}" for more in tested["more_seeds"]]
+    remarks = list(_hindrances(pairs))
+    margins = tested[["measure", "margin"]].drop_duplicates()
+    if not margins["measure"].is_unique:
+        columns["margin"] = map(number, tested["margin"])
+    elif sizes := [f"{number(margin)} in {measure}" for measure, margin in margins.dropna().to_numpy()]:
+        remarks.append(f"Equivalent means within {listed(sizes)}.")
     first = pairs.iloc[0]
-    corrected = f", corrected for {first['pairs']} pairs" if first["pairs"] > 1 else ""
-    title = f"{first['task_name']}: a against b{corrected}"
-    return _table("verdicts", title, columns, {"measure", "a", "b", "verdict", "to settle it"}, first["task_id"])
+    corrected = f", corrected for {first['pairs']} pairs" if first["pairs"] > 1 and len(tested) else ""
+    title = f"{first['task_name']}: {'a against b' if len(tested) else 'no pair can be tested'}{corrected}"
+    table = _table("verdicts", title, columns, {"measure", "a", "b", "verdict"}, first["task_id"])
+    return replace(table, remarks=tuple(remarks))
 
 
-def _remedy(pair: Any) -> str:
-    if pair.verdict != UNDECIDED:
-        return ""
+def _hindrances(pairs: pd.DataFrame) -> Iterator[str]:
+    """Yield each reason for which pairs are undecided once, with the pairs and measures that it holds for."""
+    every = pairs.groupby("measure", sort=False).size()
+    hindered: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for pair in pairs[pairs["verdict"] == UNDECIDED].itertuples():
+        if reason := _hindrance(pair):
+            hindered[reason][pair.measure].append(f"{pair.a} against {pair.b}")
+    for reason, by_measure in hindered.items():
+        measures = defaultdict(list)
+        for measure, names in by_measure.items():
+            few = listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "pair")
+            measures["every pair" if len(names) == every[measure] > 1 else few].append(measure)
+        scopes = (which + ("" if len(on) == len(every) else f" in {listed(on)}") for which, on in measures.items())
+        yield f"Undecided for {'; '.join(scopes)}: {reason}."
+
+
+def _hindrance(pair: Any) -> str:
     if pd.isna(pair.more_seeds):
         return pair.reason or "more seeds would hardly help"
-    about = "at least" if pd.isna(pair.gap) else "about"
-    more = f"{about} {pair.more_seeds:,} more seed{'s' if pair.more_seeds > 1 else ''}"
-    return f"{more} ({pair.reason})" if pair.reason else more
+    return f"{pair.reason}; it takes at least {pair.more_seeds} more" if pd.isna(pair.gap) else pair.reason
 
 
 def _aggregate_tables(comparison: Comparison) -> Iterator[Table]:
@@ -135,6 +155,5 @@ def _aggregate_tables(comparison: Comparison) -> Iterator[Table]:
         title = f"{across}: final return, from 0 at step 0 to 1 for the best entry [95% bootstrap interval]"
         yield _table("aggregates", title, columns, {"entry"})
         pairs = comparison.improvements[comparison.improvements["protocol"] == protocol]
-        if len(pairs):
-            columns = {"a": pairs["a"], "b": pairs["b"], "probability": _intervals(pairs, "value", "low", "high")}
-            yield _table("improvements", f"{across}: the chance that a run of a beats a run of b", columns, {"a", "b"})
+        columns = {"a": pairs["a"], "b": pairs["b"], "probability": _intervals(pairs, "value", "low", "high")}
+        yield _table("improvements", f"{across}: the chance that a run of a beats a run of b", columns, {"a", "b"})

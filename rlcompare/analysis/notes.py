@@ -1,12 +1,15 @@
 """The sentences that go wherever a comparison is shown."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from rlcompare.analysis.entries import parsed
 from rlcompare.analysis.inference import ERROR_RATE, UNDECIDED
-from rlcompare.analysis.measures import FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN, MEASURES
+from rlcompare.analysis.measures import FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN, MEASURES, TRAIN_SECONDS
+from rlcompare.analysis.wording import listed
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL
 
 
@@ -19,6 +22,17 @@ def notes_on(
     yield from _caveats(entries)
     yield from _kept_apart(runs, entries)
     yield from _on_verdicts(entries, comparisons)
+    timed = comparisons[(comparisons["measure"] == TRAIN_SECONDS) & (comparisons["verdict"] != UNDECIDED)]
+    yield from on_drivers(runs[runs["task_id"].isin(timed["task_id"])])
+
+
+def on_drivers(runs: pd.DataFrame) -> list[str]:
+    """Return a note on the libraries that did not run their own training loop, since their times depend on that."""
+    libraries: dict[str, dict[str, None]] = defaultdict(dict)
+    for library, explanation in runs.drop_duplicates("entry")[["library", "explanation"]].to_numpy():
+        if driver := parsed(explanation).get("driver"):
+            libraries[driver][library] = None
+    return [f"Times of {listed(names)}: {driver}" for driver, names in libraries.items()]
 
 
 def mixed_timing(runs: pd.DataFrame) -> list[str]:
@@ -52,21 +66,21 @@ def _unscored(scores: pd.DataFrame) -> Iterator[str]:
 def _caveats(entries: pd.DataFrame) -> Iterator[str]:
     """Yield each caveat once, after the names it holds for. Their tasks are given unless it holds on all of them."""
     tasks = entries["name"].value_counts()
-    listed = entries[["name", "task_name", "caveats"]].explode("caveats").dropna()
-    for caveat, rows in listed.groupby("caveats", sort=False):
-        holders = (
-            name if len(where) == tasks[name] else f"{name} on {', '.join(where)}"
-            for name, where in rows.groupby("name", sort=False)["task_name"]
-        )
-        yield f"{'; '.join(holders)}: {caveat}"
+    held = entries[["name", "task_name", "caveats"]].explode("caveats").dropna()
+    for caveat, rows in held.groupby("caveats", sort=False):
+        holders = defaultdict(list)
+        for name, where in rows.groupby("name", sort=False)["task_name"]:
+            holders["" if len(where) == tasks[name] else f" on {listed(where)}"].append(name)
+        named = "; ".join(listed(names) + where for where, names in sorted(holders.items()))
+        yield f"{'Every entry' if len(rows) == len(entries) > 1 else named}: {caveat}"
 
 
 def _kept_apart(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
     for (env, _), tasks in entries.groupby(["env", "protocol"], sort=False)["task_id"].nunique().items():
         if tasks > 1:
             yield f"{env} was run with {tasks} different set-ups, budgets or evaluations, and each is ranked apart."
-    for protocol in entries.loc[entries["protocol"] != OWN_PROTOCOL, "protocol"].unique():
-        yield f"Runs marked {protocol} were made under another protocol, and are ranked only among themselves."
+    if len(marks := entries.loc[entries["protocol"] != OWN_PROTOCOL, "protocol"].unique()):
+        yield f"Runs marked {listed(marks)} were made under another protocol, and are ranked only within their kind."
     if {FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN} & set(entries):
         yield "Training returns come from episodes with exploration. They are not evaluation returns."
     if mixed := mixed_timing(runs):

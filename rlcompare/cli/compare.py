@@ -1,6 +1,10 @@
 """`rlcompare compare`: scores and verdicts."""
 
+import re
+import shutil
+import sys
 from enum import StrEnum
+from itertools import compress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +14,7 @@ from rlcompare.errors import InputError
 
 if TYPE_CHECKING:
     from rlcompare.analysis.comparison import Comparison
+    from rlcompare.analysis.display import Table
 
 MarginOption = Annotated[
     float | None,
@@ -57,15 +62,31 @@ def print_comparison(comparison: "Comparison", *, as_json: bool = False, form: F
     if form == Format.TEXT:
         for table in tables(comparison):
             print(table.title)
-            print_table(table.headers, table.rows, numeric=table.numeric)
-            print()
+            if table.rows:
+                _print_fitted(table)
+            print(*table.remarks, "", sep="\n")
         print(*notes, sep="\n", end="\n" if notes else "")
         return
     from rlcompare.reporting.tables import latex, latex_text, markdown, markdown_text
 
     write, escape = (markdown, markdown_text) if form == Format.MARKDOWN else (latex, latex_text)
-    blocks = [
-        f"{escape(table.title)}\n\n{write(table.headers, table.rows, numeric=table.numeric)}"
-        for table in tables(comparison)
-    ]
+    blocks = []
+    for table in tables(comparison):
+        grid = [write(table.headers, table.rows, numeric=table.numeric)] if table.rows else []
+        blocks += [escape(table.title), *grid, *map(escape, table.remarks)]
     print(*blocks, *map(escape, notes), sep="\n\n")
+
+
+def _print_fitted(table: "Table") -> None:
+    """Put each interval below its estimate if the terminal is too narrow, which would else break it anywhere."""
+    headers, rows = table.headers, table.rows
+    numeric = [header in table.numeric for header in headers]
+    width = sum(max(map(len, column)) + 2 for column in zip(headers, *rows, strict=True)) - 2
+    if sys.stdout.isatty() and width > shutil.get_terminal_size().columns:
+
+        def stacked(cells: tuple[str, ...], space: str) -> tuple[str, ...]:
+            pairs = zip(cells, numeric, strict=True)
+            return tuple(re.sub(space, "\n", cell, count=1) if is_number else cell for cell, is_number in pairs)
+
+        headers, rows = stacked(headers, " "), tuple(stacked(row, r" (?=[\[(])") for row in rows)
+    print_table(headers, rows, numeric=list(compress(headers, numeric)))

@@ -17,7 +17,7 @@ from rlcompare.analysis.measures import (
     STEPS_TO_THRESHOLD,
     TRAIN_SECONDS,
 )
-from rlcompare.reporting.wording import counted, listed
+from rlcompare.analysis.wording import counted, listed
 from rlcompare.store.schema import OWN_PROTOCOL
 
 _MOST_PAIRS, _MOST_NAMED = 3, 4
@@ -35,8 +35,10 @@ class Answer:
 
 
 def answers(comparison: Comparison) -> list[Answer]:
-    """Return an answer for each task, those of imported runs last."""
-    ordered = comparison.entries.sort_values("protocol", key=lambda names: names != OWN_PROTOCOL, kind="stable")
+    """Return an answer for each task: first those with something to rank, and those of imported runs last."""
+    entries = comparison.entries
+    kinds = {"imported": entries["protocol"] != OWN_PROTOCOL, "alone": ~entries.duplicated("task_id", keep=False)}
+    ordered = entries.assign(**kinds).sort_values(list(kinds), kind="stable")
     pairs: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for pair in comparison.comparisons.itertuples():
         pairs[pair.task_id, pair.measure].append(pair)
@@ -56,19 +58,18 @@ def overview(comparison: Comparison, by_task: list[Answer]) -> list[str]:
         open_count = wins.pop(None, 0)
         parts = [f"{winner} does best on {count}" for winner, count in wins.most_common()]
         parts += [f"there is no single winner on {open_count if wins else 'any'}"] if open_count else []
-        sentences.append(f"Of {len(contests)} tasks, {listed(parts)}.")
+        which = " with several entries" if len(contests) < len(sizes) else ""
+        sentences.append(f"Of {len(contests)} tasks{which}, {listed(parts)}.")
     means = comparison.aggregates[comparison.aggregates["measure"] == "iqm"]
     for protocol, rows in means.groupby("protocol", sort=False):
-        if len(rows) > 1:
-            first, second = (
-                f"{interval(row.value, row.low, row.high)} for {row.name}"
-                for row in rows.nlargest(2, "value").itertuples()
-            )
-            runs = "" if protocol == OWN_PROTOCOL else f" of the runs marked {protocol}"
-            sentences.append(
-                f"Across {rows['tasks'].iloc[0]} environments, the highest interquartile means of the normalised "
-                f"final return{runs} are {first} and {second}. That is a summary, not a verdict."
-            )
+        first, second = (
+            f"{interval(row.value, row.low, row.high)} for {row.name}" for row in rows.nlargest(2, "value").itertuples()
+        )
+        runs = "" if protocol == OWN_PROTOCOL else f" of the runs marked {protocol}"
+        sentences.append(
+            f"Across {rows['tasks'].iloc[0]} environments, the highest interquartile means of the normalised "
+            f"final return{runs} are {first} and {second}. That is a summary, not a verdict."
+        )
     return sentences
 
 
@@ -94,7 +95,8 @@ def _answer(entries: pd.DataFrame, pairs: dict[str, list[Any]], comparison: Comp
     elif verdicts == {EQUIVALENT}:
         headline = f"{listed(names) if len(names) <= 3 else 'All entries'} are equivalent in {title}."
     elif verdicts == {UNDECIDED}:
-        headline = f"These seeds do not settle which entry has the better {title}."
+        which = f"of {listed(names)}" if len(names) <= 3 else "entry"
+        headline = f"These seeds do not settle which {which} has the better {title}."
     else:
         loser = _winner(pairs[measure], names, side=1)
         headline = f"No single winner in {title}" + (f", but {loser} trails all the others." if loser else ".")

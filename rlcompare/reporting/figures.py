@@ -10,10 +10,10 @@ import pandas as pd
 from rlcompare.analysis.curves import mean_curves
 from rlcompare.analysis.display import interval, number
 from rlcompare.analysis.measures import FINAL_RETURN, FINAL_TRAINING_RETURN, TRAIN_SECONDS
-from rlcompare.analysis.notes import mixed_timing
+from rlcompare.analysis.notes import mixed_timing, on_drivers
+from rlcompare.analysis.wording import listed
 from rlcompare.reporting.panels import Curve, CurvePanel, Panel, Row, RowPanel
 from rlcompare.reporting.results import Group, Member, Results, seed_count
-from rlcompare.reporting.wording import listed
 from rlcompare.store.schema import FAILED, FINISHED, OWN_PROTOCOL
 
 UNFINISHED = "unfinished"
@@ -99,12 +99,12 @@ FIGURES = {
     "aggregates": Kind(
         aggregates,
         "Final returns are normalised to 0 at step 0 and 1 for the best entry. Bars are 95% bootstrap intervals.",
-        "entries that ran on several environments",
+        "two entries that share several environments",
     ),
     "profiles": Kind(
         profiles,
         "A line that lies above another is better at every level. Bands are 95% bootstrap intervals.",
-        "entries that ran on several environments",
+        "two entries that share several environments",
     ),
     "training": Kind(training, f"Training episodes include exploration. {_BANDS}", "training episodes", has_axes=True),
     "statistics": Kind(
@@ -113,6 +113,20 @@ FIGURES = {
         "finished runs with library statistics",
     ),
 }
+
+
+def left_out(results: Results, figure: str, panels: Sequence[Panel], x: str = "steps") -> list[str]:
+    """Return a note on the tasks that have no panel in a figure of single tasks."""
+    drawn = {panel.group for panel in panels}
+    absent = [group.title for group in results.groups if group.title not in drawn]
+    if not absent or len(absent) == len(results.groups):
+        return []
+    return [f"Not drawn, for lack of {lacking(figure, x)}: {listed(absent)}."]
+
+
+def lacking(figure: str, x: str) -> str:
+    """Return what a store must hold for a figure to be drawn."""
+    return FIGURES[figure].needs + (f" by {x}" if x != "steps" and FIGURES[figure].has_axes else "")
 
 
 def _curve_panels(groups: Sequence[Group], points: pd.DataFrame, x: str, y_label: str, what: str) -> list[CurvePanel]:
@@ -184,11 +198,10 @@ def _row_panels(results: Results, measure: str, x_label: str) -> list[RowPanel]:
 
 def _with_timing(panels: list[_P], results: Results) -> list[_P]:
     """Add the notes that belong beside any time."""
-    mixed = mixed_timing(results.runs)
+    mixed, drivers = mixed_timing(results.runs), on_drivers(results.runs)
     unlike = "These runs were timed on different machines or under different loads, so their times do not compare."
     return [
-        replace(panel, notes=(*([unlike] if panel.group in mixed else []), *panel.notes, *results.timing_notes))
-        for panel in panels
+        replace(panel, notes=(*([unlike] if panel.group in mixed else []), *panel.notes, *drivers)) for panel in panels
     ]
 
 

@@ -12,12 +12,12 @@ import jinja2
 from rlcompare.analysis import display
 from rlcompare.analysis.comparison import check_margin
 from rlcompare.analysis.entries import Store, parsed, read_entries
+from rlcompare.analysis.wording import counted, listed
 from rlcompare.reporting import answer, drawing, figures, provenance, tables
 from rlcompare.reporting.files import checked_output, save
 from rlcompare.reporting.inline import Inliner
 from rlcompare.reporting.panels import Panel, legend_of, notes_of
 from rlcompare.reporting.results import Results
-from rlcompare.reporting.wording import counted, listed
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.schema import FINISHED
 
@@ -77,6 +77,9 @@ def _content(results: Results) -> dict[str, Any]:
         "captions": {name: kind.caption for name, kind in figures.FIGURES.items()},
         "axes": list(figures.X_LABELS),
         "curves": {group: views for group, views in curves.items() if views},
+        "without_curves": figures.left_out(
+            results, "curves", [panel for views in curves.values() for panel in views.values()]
+        ),
         "scores": figures.scores(results),
         "speed": figures.speed(results),
         "aggregates": figures.aggregates(results),

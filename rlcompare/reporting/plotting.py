@@ -9,11 +9,12 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
 
 from rlcompare.analysis.entries import Store, read_entries
 from rlcompare.errors import InputError, suggestion
 from rlcompare.reporting import drawing
-from rlcompare.reporting.figures import FIGURES, X_LABELS
+from rlcompare.reporting.figures import FIGURES, X_LABELS, lacking, left_out
 from rlcompare.reporting.files import checked_output, save
 from rlcompare.reporting.panels import Panel, legend_of, notes_of
 from rlcompare.reporting.results import Results
@@ -72,17 +73,19 @@ def plot(
     names = list(FIGURES) if figure == ALL else [figure or ("curves" if len(results.evaluations) else "training")]
     drawn = {name: panels for name in names if (panels := FIGURES[name].panels(results, x))}
     if not drawn:
-        by_axis = f" by {x}" if x != "steps" else ""
-        needs = FIGURES[figure if figure in FIGURES else "curves"].needs
+        needs = lacking(figure if figure in FIGURES else "curves", x)
         raise InputError(
-            f"There is nothing to draw: the results have no {needs}{by_axis}. "
+            f"There is nothing to draw: the results have no {needs}. "
             "`rlcompare status` shows what has run, and `--figure all` draws whatever there is."
         )
     # Entries are named by what tells them apart, so an algorithm that they all share has to go in the title.
     algorithms = results.runs["algorithm"].unique()
     subject = f", {algorithms[0].upper()}" if len(algorithms) == 1 else ""
+    charts = {}
     with drawing.styled():
-        charts = {name: _chart(panels, subject, FIGURES[name].caption, show_seeds) for name, panels in drawn.items()}
+        for name, panels in drawn.items():
+            notes = [FIGURES[name].caption, *notes_of(panels), *left_out(results, name, panels, x)]
+            charts[name] = _chart(panels, subject, notes, show_seeds)
     if path:
         for name, chart in charts.items():
             chart.path = path.with_stem(f"{path.stem}-{name}") if figure == ALL else path
@@ -109,7 +112,7 @@ def _on(runs: pd.DataFrame, envs: Sequence[str] | None) -> pd.DataFrame:
     return runs[runs["env"].isin(wanted)]
 
 
-def _chart(panels: Sequence[Panel], subject: str, caption: str, show_seeds: bool) -> Chart:
+def _chart(panels: Sequence[Panel], subject: str, notes: Sequence[str], show_seeds: bool) -> Chart:
     columns = len(panels) if len(panels) <= 3 else max(math.ceil(math.sqrt(len(panels) * 0.8)), 2)
     width = 6.4 if len(panels) == 1 else 4.8
     titles = [drawing.wrapped(panel.group + subject, width * 0.8) for panel in panels]
@@ -123,11 +126,12 @@ def _chart(panels: Sequence[Panel], subject: str, caption: str, show_seeds: bool
     legend_columns = max(min(int(room / (0.75 + 0.07 * longest)), len(samples)), 1)
     legend_lines = max((label.count("\n") + 1 for label, _ in samples), default=0)
     legend_height = math.ceil(len(samples) / legend_columns) * (0.14 * legend_lines + 0.055) + (0.12 if samples else 0)
-    footnote = "\n".join(drawing.wrapped(text, room * 1.25) for text in (caption, *notes_of(panels)))
+    footnote = "\n".join(drawing.wrapped(text, room * 1.25) for text in notes)
     height = _EDGE + sum(heights) + legend_height + 0.15 * (footnote.count("\n") + 1) + _EDGE
 
     chart = Chart(figsize=(columns * width, height))
-    inches, top = chart.dpi_scale_trans, _EDGE
+    # Not `dpi_scale_trans`, which stays behind when saving crops the figure and moves the axes.
+    inches, top = Affine2D().scale(*1 / chart.get_size_inches()) + chart.transFigure, _EDGE
     for row, row_height in zip(grid, heights, strict=True):
         for column, cell in enumerate(row):
             axes = chart.add_axes((0, 0, 1, 1))

@@ -10,8 +10,8 @@ from typing import Any
 
 from rlcompare.analysis.display import NOTHING, Table
 from rlcompare.analysis.entries import parsed
+from rlcompare.analysis.wording import spans
 from rlcompare.reporting.results import Results
-from rlcompare.reporting.wording import spans
 from rlcompare.store.layout import LOG_FILE
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
 
@@ -32,6 +32,7 @@ class Explained:
     name: str
     rows: dict[str, dict[str, Any]]
     natives: list[dict[str, Any]]
+    driver: str | None
     differences: list[str]
     exceptions: dict[str, str]
     source: str | None
@@ -84,7 +85,7 @@ def _explanation(tasks: list[str], algorithm: str, columns: tuple[tuple[str, str
         rows = {row["setting"]: row for row in stored.get("rows", ()) if row["status"] != _NATIVE}
         natives = [row for row in stored.get("rows", ()) if row["status"] == _NATIVE]
         notes = stored.get("differences", []), stored.get("exceptions", {}), stored.get("source")
-        entries.append(Explained(name, rows, natives, *notes))
+        entries.append(Explained(name, rows, natives, stored.get("driver"), *notes))
         for setting, row in rows.items():
             values[setting].add(value_text(row["value"]))
     settings = {setting: texts.pop() if len(texts) == 1 else None for setting, texts in values.items()}

@@ -1,6 +1,5 @@
 """What figures and pages are made from. Each table of a store is read once, and only if something asks for it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,12 +9,9 @@ import pandas as pd
 
 from rlcompare.analysis.comparison import Comparison, compare_runs
 from rlcompare.analysis.curves import metric_curves, seed_curves, training_curves
-from rlcompare.analysis.entries import parsed
+from rlcompare.analysis.wording import counted
 from rlcompare.reporting.looks import Look, assign_looks
-from rlcompare.reporting.wording import counted, listed
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
-
-_ABOUT_THE_DRIVER = re.compile(r"rlcompare's (own )?loop|\btrainers?\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -94,16 +90,6 @@ class Results:
             tasks = {title: members(task) for title, task in own.groupby("task_name")} or {env: []}
             groups += [Group(title, (*task, *beside)) for title, task in tasks.items()]
         return groups
-
-    @cached_property
-    def timing_notes(self) -> list[str]:
-        """What the stored explanations say about who drove each library, which its times depend on."""
-        libraries: dict[str, dict[str, None]] = defaultdict(dict)
-        for library, explanation in self.entries[["library", "explanation"]].drop_duplicates().to_numpy():
-            for difference in parsed(explanation).get("differences", ()):
-                if _ABOUT_THE_DRIVER.search(difference):
-                    libraries[difference][library] = None
-        return [f"{listed(names)}: {difference}" for difference, names in libraries.items()]
 
 
 def seed_count(members: Iterable[Member]) -> str:
