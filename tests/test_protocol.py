@@ -205,6 +205,21 @@ def test_train_seconds_leave_out_evaluation(library, monkeypatch):
     assert max(training.evaluations["train_seconds"]) < 3600
 
 
+def test_waiting_for_a_core_counts_only_while_the_clock_runs(monkeypatch, tmp_path):
+    def waited(seconds):
+        (tmp_path / "schedstat").write_text(f"123 {seconds * 10**9} 7")
+
+    monkeypatch.setattr(clock, "_SCHEDULER", tmp_path / "schedstat")
+    watch = clock.Clock()
+    waited(1)
+    with watch.running():
+        waited(3)
+        with watch.running(False):
+            waited(10)
+        waited(11)
+    assert watch.queued_seconds == 3
+
+
 @pytest.mark.parametrize("algorithm", ["ppo", "a2c", "trpo", "dqn", "sac", "td3", "ddpg"])
 def test_tianshou_compiles_nothing_while_the_clock_runs(algorithm):
     from rlcompare_tianshou.compilation import COMPILED_AHEAD, signatures

@@ -192,6 +192,8 @@ def test_an_interrupted_run_is_counted_but_never_scored(tmp_path):
     [
         ({}, "better", ""),
         ({"jobs": 8}, "undecided", "different loads"),
+        ({"queued_seconds": 4.0}, "better", ""),
+        ({"queued_seconds": 6.0}, "undecided", "other work held the cores"),
         ({"host": json.dumps({**HOST, "name": "other"})}, "undecided", "different machines"),
         ({"host": None}, "undecided", "unknown machine"),
     ],

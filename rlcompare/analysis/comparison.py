@@ -12,7 +12,7 @@ from rlcompare.analysis import verdicts
 from rlcompare.analysis.aggregates import across_tasks, normalise
 from rlcompare.analysis.entries import Store, entry_labels, read_entries
 from rlcompare.analysis.inference import mean_interval
-from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD, score_runs
+from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD, score_runs, timed_when_busy
 from rlcompare.analysis.notes import notes_on
 from rlcompare.errors import InputError, suggestion
 from rlcompare.store.layout import DEFAULT_STORE
@@ -167,7 +167,9 @@ def _comparisons(
     runs: pd.DataFrame, scores: pd.DataFrame, measures: Sequence[str], margin: float | None
 ) -> pd.DataFrame:
     any_return = any(MEASURES[measure].is_return for measure in measures)
-    joined = scores.join(runs[["host", "device", "design"]]).assign(jobs=runs["jobs"].fillna(0))
+    joined = scores.join(runs[["host", "device", "design"]]).assign(
+        jobs=runs["jobs"].fillna(0), busy=timed_when_busy(runs)
+    )
     columns = {name: joined[name].to_numpy() for name in joined}
     rows: list[dict[str, Any]] = []
     for positions in joined.groupby("task_id", sort=False).indices.values():

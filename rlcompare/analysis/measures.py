@@ -14,6 +14,8 @@ STEPS_TO_THRESHOLD = "steps_to_threshold"
 FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN = "final_training_return", "mean_training_return"
 
 _LAST_SHARE = 0.1
+#: The most of an entry's time that may be waiting for a core: as much as the default margin.
+_BUSY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,13 @@ MEASURES = {
     STEPS_TO_THRESHOLD: Measure("steps to threshold", "steps"),
     TRAIN_SECONDS: Measure("train seconds", "seconds"),
 }
+
+
+def timed_when_busy(runs: pd.DataFrame) -> pd.Series:
+    """Tell for each run whether its entry's finished runs lost too much of their time to other work on the machine."""
+    times = runs[["queued_seconds", "train_seconds"]].where(runs["status"] == FINISHED)
+    totals = times.groupby(runs["entry"]).transform("sum")
+    return totals["queued_seconds"] > _BUSY_SHARE * totals["train_seconds"]
 
 
 def score_runs(runs: pd.DataFrame, curves: pd.DataFrame | None = None, threshold: float | None = None) -> pd.DataFrame:

@@ -8,7 +8,13 @@ import pandas as pd
 
 from rlcompare.analysis.entries import parsed
 from rlcompare.analysis.inference import ERROR_RATE, UNDECIDED
-from rlcompare.analysis.measures import FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN, MEASURES, TRAIN_SECONDS
+from rlcompare.analysis.measures import (
+    FINAL_TRAINING_RETURN,
+    MEAN_TRAINING_RETURN,
+    MEASURES,
+    TRAIN_SECONDS,
+    timed_when_busy,
+)
 from rlcompare.analysis.wording import listed
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL
 
@@ -36,10 +42,11 @@ def on_drivers(runs: pd.DataFrame) -> list[str]:
 
 
 def mixed_timing(runs: pd.DataFrame) -> list[str]:
-    """Return the names of the tasks whose finished runs were timed on more than one machine or load."""
+    """Return the names of the tasks whose finished runs were timed on more than one machine or load, or on a busy one."""
     timed = runs[(runs["status"] == FINISHED) & runs["host"].notna()]
     conditions = timed.drop_duplicates(["task_id", "host", "device", "jobs"])
-    return list(conditions.loc[conditions.duplicated("task_id"), "task_name"].unique())
+    unlike = conditions.loc[conditions.duplicated("task_id"), "task_name"]
+    return list(dict.fromkeys([*unlike, *runs.loc[timed_when_busy(runs), "task_name"]]))
 
 
 def _unfinished(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:

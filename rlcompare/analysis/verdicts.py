@@ -32,6 +32,7 @@ class _Side:
     failed: frozenset[int]
     censored: int
     conditions: frozenset[tuple[Any, ...]]
+    busy: bool
     designs: frozenset[str]
 
 
@@ -84,6 +85,7 @@ def _side(runs: Mapping[str, np.ndarray], rows: np.ndarray, measure: str, sign: 
         failed=frozenset(runs["seed"][rows[runs["lost"][rows]]].tolist()),
         censored=int((runs["reached"][kept] == 0).sum()) if measure == STEPS_TO_THRESHOLD else 0,
         conditions=frozenset(zip(*(runs[column][kept] for column in ("host", "device", "jobs")), strict=True)),
+        busy=bool(runs["busy"][rows[0]]),
         designs=frozenset(design for design in runs["design"][rows] if isinstance(design, str)),
     )
 
@@ -101,6 +103,8 @@ def _obstacle(a: _Side, b: _Side, measure: str, level: float) -> dict[str, Any] 
             return {"reason": "not ranked: timed on different machines"}
         if len(conditions) > 1:
             return {"reason": "not ranked: timed under different loads"}
+        if a.busy or b.busy:
+            return {"reason": "not ranked: timed while other work held the cores"}
     if a.censored + b.censored == len(a.scores) + len(b.scores):
         return {"reason": "no run reached the threshold"}
     if min(len(a.scores), len(b.scores)) < 2:

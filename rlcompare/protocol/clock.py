@@ -1,24 +1,34 @@
 """The clock behind `train_seconds`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from time import perf_counter, process_time
+
+#: Where Linux counts the nanoseconds for which a process was ready to run and had no core.
+_SCHEDULER = Path("/proc/self/schedstat")
 
 
 class Clock:
-    """Wall and processor time that pass only while it runs."""
+    """Time that passes only while it runs. Processor and queued time are brought up to date whenever it stops."""
 
     def __init__(self) -> None:
-        self._wall = self._cpu = 0.0
-        self._since: tuple[float, float] | None = None
+        self._totals = [0.0, 0.0, 0.0]
+        self._since: tuple[float, float, float] | None = None
 
     @property
     def seconds(self) -> float:
-        return self._wall + (perf_counter() - self._since[0] if self._since else 0.0)
+        return self._totals[0] + (perf_counter() - self._since[0] if self._since else 0.0)
 
     @property
     def cpu_seconds(self) -> float:
-        return self._cpu + (process_time() - self._since[1] if self._since else 0.0)
+        return self._totals[1]
+
+    @property
+    def queued_seconds(self) -> float:
+        """The part of `seconds` spent waiting for a core, or NaN where the system does not say."""
+        return self._totals[2]
 
     @contextmanager
     def running(self, running: bool = True) -> Iterator[None]:
@@ -31,5 +41,10 @@ class Clock:
             self._set(before)
 
     def _set(self, running: bool) -> None:
-        self._wall, self._cpu = self.seconds, self.cpu_seconds
-        self._since = (perf_counter(), process_time()) if running else None
+        queued = int(_SCHEDULER.read_bytes().split()[1]) / 1e9 if _SCHEDULER.exists() else math.nan
+        now = (perf_counter(), process_time(), queued)
+        if self._since:
+            self._totals = [
+                total + end - start for total, start, end in zip(self._totals, self._since, now, strict=True)
+            ]
+        self._since = now if running else None

@@ -67,6 +67,7 @@ class _Attempt:
                 "steps": training.meter.steps,
                 "train_seconds": training.clock.seconds,
                 "cpu_seconds": training.clock.cpu_seconds,
+                "queued_seconds": training.clock.queued_seconds,
                 "eval_seconds": training.evaluation_clock.seconds,
                 "caveats": [*row["caveats"], *training.caveats],
             }

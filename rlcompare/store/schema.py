@@ -41,6 +41,7 @@ _RUN = [
     ("steps", pa.int64()),  # Taken so far; the budget, once finished.
     ("train_seconds", pa.float64()),
     ("cpu_seconds", pa.float64()),  # Over the same stretches as train_seconds.
+    ("queued_seconds", pa.float64()),  # The part of train_seconds spent waiting for a core.
     ("eval_seconds", pa.float64()),
     ("started", pa.timestamp("ms", tz="UTC")),
     ("device", pa.string()),

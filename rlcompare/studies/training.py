@@ -12,7 +12,7 @@ from rlcompare.store.layout import DEFAULT_STORE, table_file, writable_store
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rlcompare.plan import Plan
+    from rlcompare.plan import Run
     from rlcompare.runner.local import Trainer
 
 
@@ -67,23 +67,22 @@ def run(
         from rlcompare.studies import until_decided as sequential
 
         check_margin(margin)
-        if until_decided:
-            sequential.check_design(plan, max_seeds=max_seeds, margin=margin)
+        first = sequential.first_round(plan, store, max_seeds=max_seeds, margin=margin) if until_decided else plan.runs
         for notice in plan.notices:
             trainer.progress.notice(notice)
         if dry_run:
-            return _planned(plan, trainer)
+            return _planned(first, trainer)
         if until_decided:
             sequential.until_decided(plan, trainer.train, store, max_seeds=max_seeds, margin=margin)
         else:
-            trainer.train(plan.runs)
+            trainer.train(first)
     return _results(trainer)
 
 
-def _planned(plan: "Plan", trainer: "Trainer") -> "pd.DataFrame":
+def _planned(runs: Sequence["Run"], trainer: "Trainer") -> "pd.DataFrame":
     import pandas as pd
 
-    trainer.require_buildable(plan.runs)
+    trainer.require_buildable(runs)
     return pd.DataFrame(
         {
             **run.keys,
@@ -96,7 +95,7 @@ def _planned(plan: "Plan", trainer: "Trainer") -> "pd.DataFrame":
             "status": "due" if trainer.is_due(run) else "finished",
             "caveats": run.entry.caveats,
         }
-        for run in plan.runs
+        for run in runs
     )
 
 
