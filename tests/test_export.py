@@ -128,7 +128,7 @@ def test_without_tensorboard_the_install_command_is_named(store, tmp_path, monke
     with pytest.raises(SystemExit) as stop:
         main(["export", str(store), "-o", str(tmp_path / "out"), "--format", "tensorboard"])
     assert stop.value.code == 2
-    assert "pip install 'rlcompare[tensorboard]'" in capsys.readouterr().err
+    assert "pip install tensorboard" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
 
 

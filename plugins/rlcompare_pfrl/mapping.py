@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlcompare import Mapped, Rule, Settings, approximated, matched, only, per_environment, unsupported
+from rlcompare import Mapped, Rule, Settings, approximated, if_given, matched, only, per_environment, unsupported
 
 
 def _minibatch(name: str) -> Rule:
@@ -69,10 +69,6 @@ def _noise(kind: str, settings: Settings) -> Mapped:
     return approximated({"explorer.kind": kind}, "the noise carries on from one episode into the next")
 
 
-def _rate(part: str) -> Rule:
-    return lambda rate, _: matched({} if rate is None else {f"{part}.lr": rate})
-
-
 _COMMON: dict[str, Rule] = {
     "n_envs": lambda count, _: matched({}, "the width of batch_act"),
     "gamma": "gamma",
@@ -99,8 +95,8 @@ _REPLAY: dict[str, Rule] = _COMMON | {
     "max_grad_norm": "max_grad_norm",
 }
 _ACTOR_CRITIC: dict[str, Rule] = _REPLAY | {
-    "actor_learning_rate": _rate("actor_optimizer"),
-    "critic_learning_rate": _rate("critic_optimizer"),
+    "actor_learning_rate": if_given("actor_optimizer.lr"),
+    "critic_learning_rate": if_given("critic_optimizer.lr"),
 }
 _NOISY: dict[str, Rule] = _ACTOR_CRITIC | {
     "exploration": _noise,
@@ -154,7 +150,7 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
         "temperature": "initial_temperature",
         "learn_temperature": lambda learn, _: matched({} if learn else {"entropy_target": None}),
         "target_entropy": lambda entropy, _: matched({"entropy_target": "auto" if entropy is None else entropy}),
-        "temperature_learning_rate": _rate("temperature_optimizer"),
+        "temperature_learning_rate": if_given("temperature_optimizer.lr"),
     },
     "td3": _NOISY
     | {

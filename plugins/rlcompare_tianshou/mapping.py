@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlcompare import Mapped, Rule, Settings, approximated, matched, only, unsupported
+from rlcompare import Mapped, Rule, Settings, approximated, if_given, matched, only, unsupported
 
 
 def _ppo_batch_size(size: int, settings: Settings) -> Mapped:
@@ -31,10 +31,6 @@ def _noise(kind: str, _: Settings) -> Mapped:
     if kind == "ornstein-uhlenbeck":
         return approximated({"noise.kind": kind}, "the noise carries on from one episode into the next")
     return matched({"noise.kind": kind})
-
-
-def _rate(part: str) -> Rule:
-    return lambda rate, _: matched({} if rate is None else {f"{part}.lr": rate})
 
 
 _COMMON: dict[str, Rule] = {
@@ -69,8 +65,8 @@ _REPLAY: dict[str, Rule] = _COMMON | {
     "max_grad_norm": only(None, "it does not clip the gradients of off-policy algorithms"),
 }
 _ACTOR_CRITIC: dict[str, Rule] = _REPLAY | {
-    "actor_learning_rate": _rate("policy_optim"),
-    "critic_learning_rate": _rate("critic_optim"),
+    "actor_learning_rate": if_given("policy_optim.lr"),
+    "critic_learning_rate": if_given("critic_optim.lr"),
 }
 _DDPG: dict[str, Rule] = _ACTOR_CRITIC | {
     "exploration": _noise,
@@ -103,7 +99,7 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
         "temperature": "alpha.value",
         "learn_temperature": "alpha.auto",
         "target_entropy": lambda entropy, _: matched({"alpha.target_entropy": "auto" if entropy is None else entropy}),
-        "temperature_learning_rate": _rate("alpha_optim"),
+        "temperature_learning_rate": if_given("alpha_optim.lr"),
     },
     "td3": _DDPG
     | {"policy_delay": "update_actor_freq", "target_noise_std": "policy_noise", "target_noise_clip": "noise_clip"},

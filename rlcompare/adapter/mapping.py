@@ -54,3 +54,8 @@ def per_environment(name: str) -> Rule:
 def constant(name: str) -> Rule:
     """The rule for a setting that the library takes as a number but not as a schedule."""
     return lambda value, _: unsupported("it takes no schedule") if isinstance(value, list) else matched({name: value})
+
+
+def if_given(name: str) -> Rule:
+    """The rule for an optional setting, which passes nothing on while it is null."""
+    return lambda value, _: matched({} if value is None else {name: value})

@@ -42,7 +42,7 @@ def on_drivers(runs: pd.DataFrame) -> list[str]:
 
 
 def mixed_timing(runs: pd.DataFrame) -> list[str]:
-    """Return the names of the tasks whose finished runs were timed on more than one machine or load, or on a busy one."""
+    """Return the names of the tasks that were timed on more than one machine or load, or on a busy machine."""
     timed = runs[(runs["status"] == FINISHED) & runs["host"].notna()]
     conditions = timed.drop_duplicates(["task_id", "host", "device", "jobs"])
     unlike = conditions.loc[conditions.duplicated("task_id"), "task_name"]

@@ -53,9 +53,7 @@ def require_tensorboard() -> None:
     try:
         import tensorboard.summary.writer.record_writer  # noqa: F401
     except ImportError as error:
-        raise InputError(
-            f"This export needs TensorBoard ({error}). Install it: pip install 'rlcompare[tensorboard]'"
-        ) from error
+        raise InputError(f"This export needs TensorBoard ({error}). Install it: pip install tensorboard") from error
 
 
 def events(run: Run, evaluations: pd.DataFrame, episodes: pd.DataFrame, metrics: pd.DataFrame) -> bytes:
