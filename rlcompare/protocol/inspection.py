@@ -87,7 +87,7 @@ def _facts(spec: Mapping[str, Any], already: set[str]) -> dict[str, Any]:
 
 def _refuse_running_normalizers(env: Any) -> None:
     """Their statistics would start afresh in each evaluation episode, so the policy would be scored on other inputs."""
-    settings = {NormalizeObservation: "normalize_observations", NormalizeReward: "normalize_rewards"}
+    settings: dict[Any, str] = {NormalizeObservation: "normalize_observations", NormalizeReward: "normalize_rewards"}
     while env is not env.unwrapped:
         for kind, setting in settings.items():
             if isinstance(env, kind) and env.update_running_mean:
