@@ -1,7 +1,7 @@
 """Check that the aggregate measures agree with rliable's on the same scores, and time both.
 
-    python -m venv /tmp/peer && /tmp/peer/bin/pip install rliable==1.2.0 'pandas<3'
-    python benchmarks/against_rliable.py /tmp/peer/bin/python
+    python -m venv .venv-rliable && .venv-rliable/bin/pip install rliable==1.2.0 'pandas<3'
+    python benchmarks/against_rliable.py .venv-rliable/bin/python
 
 Both compute the interquartile mean, the optimality gap, a profile and each pair's probability of improvement, with 95%
 intervals from the same number of resamples. rliable runs in its own environment, since it needs pandas below 3.

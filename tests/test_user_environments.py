@@ -107,6 +107,11 @@ def test_generators_made_at_construction_follow_each_episodes_seed():
     assert len({*draws(1), *draws(3)}) == 6
 
 
+def test_a_generator_of_the_old_kind_stays_one():
+    (instance,) = build("sb3", "ppo", toy("LegacyGenerator", limit=3)).task.instances([0])
+    assert instance.reset(1) == instance.reset(1) != instance.reset(3)
+
+
 def test_episodes_in_a_fixed_order_are_not_scored_on_the_first_alone():
     training = train("sb3", "ppo", "toys:Dataset-v0", steps=8, episodes=4)
     assert evaluations(training)["episode_return"].tolist() == [0, 1, 2, 3] * 2

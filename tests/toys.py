@@ -102,7 +102,7 @@ class Sleepy(Noisy):
 
 
 class Faulty(Noisy):
-    """Goes wrong at its `after`-th step of training or of evaluation, but not in the trial, which has no torch."""
+    """Goes wrong at its `after`-th step of training or of evaluation."""
 
     fault, after, in_evaluation, only_if, total = "raise", 20, False, None, 0
 
@@ -110,7 +110,7 @@ class Faulty(Noisy):
         observation, reward, *rest = super().step(action)
         self.total += 1
         armed = self.only_if is None or Path(self.only_if).exists()
-        if armed and "torch" in sys.modules and self.is_evaluated == self.in_evaluation and self.total >= self.after:
+        if armed and self.is_evaluated == self.in_evaluation and self.total >= self.after:
             if self.fault == "reward":
                 reward = float("nan")
             elif self.fault == "observation":
@@ -267,6 +267,16 @@ class OwnGenerators(Toy):
 
     def ends(self):
         return self.age == 3
+
+
+class LegacyGenerator(Toy):
+    def __init__(self):
+        super().__init__()
+        self.np_random = np.random.RandomState()
+
+    def reset(self, *, seed=None, options=None):
+        self.age = 0
+        return np.float32([self.np_random.randint(10**6)]), {}
 
 
 class Dataset(Toy):

@@ -4,7 +4,8 @@ import hashlib
 import site
 import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from rlcompare.protocol.instances import Instance, Isolated
 from rlcompare.protocol.making import registered_id
 from rlcompare.protocol.processes import PROCESSES, described
 from rlcompare.protocol.spaces import Actions, BoxActions, Observations, actions_for
-from rlcompare.protocol.trials import behaviour, random_action
+from rlcompare.protocol.trials import WELL_BEHAVED, behaviour, random_action
 
 _INSTALLED = tuple(map(Path, (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))))
 
@@ -39,50 +40,56 @@ def file_digest(path: str) -> str:
 
 
 def _in_child(spec: Mapping[str, Any], already: set[str]) -> dict[str, Any]:
-    """Try the environment in a child, so that the state of its modules stays untouched for the trial in isolation."""
+    """Try the environment in a child, so that the state of its modules stays untouched for the trial in isolation.
+
+    Once it has been made and reset, a crash is no reason to refuse it: that may befall few runs, and costs only those.
+    """
     ours, theirs = PROCESSES.Pipe()
     PROCESSES.Process(target=_send_facts, args=(theirs, spec, already)).start()
     theirs.close()
-    try:
-        facts, problem = ours.recv()
-    except EOFError:
-        raise RunError("It crashed its process.") from None
-    if problem:
-        raise RunError(problem)
+    facts = None
+    with suppress(EOFError):
+        for _ in range(2):
+            facts, problem = ours.recv()
+            if problem:
+                raise RunError(problem)
+    if facts is None:
+        raise RunError("It crashed its process as it was made or reset.")
     return facts
 
 
 def _send_facts(pipe: Any, spec: Mapping[str, Any], already: set[str]) -> None:
     try:
-        pipe.send((_facts(spec, already), None))
+        for facts in _facts(spec, already):
+            pipe.send((facts, None))
     except (Exception, SystemExit) as error:
         pipe.send((None, described(error)))
 
 
-def _facts(spec: Mapping[str, Any], already: set[str]) -> dict[str, Any]:
+def _facts(spec: Mapping[str, Any], already: set[str]) -> Iterator[dict[str, Any]]:
+    """Yield the facts as they stand before the first step, and again after the trials."""
     instance = Instance(spec, seed=0)
     observation_space, action_space = instance.spaces()
     if not observation_space.is_np_flattenable:
         raise RunError(f"Observations must have a fixed size, and {observation_space} has not.")
-    actions = actions_for(action_space, rescale=True)
-    base = type(instance.env.unwrapped)
+    observations, actions = Observations(observation_space), actions_for(action_space, rescale=True)
     _refuse_running_normalizers(instance.env)
-    _require_gymnasium_step(instance, actions)
-    instance.close()
-    seen = behaviour(Instance, spec)
+    observations.write(instance.reset(0), np.empty(observations.size))
+    base = type(instance.env.unwrapped)
     named = [spec["id"].rpartition(":")[0], base.__module__, *(wrapper["id"] for wrapper in spec["wrappers"])]
-    versions, sources = _provenance(already, {name.replace(":", ".").partition(".")[0] for name in named})
-    return {
+    packages = {name.replace(":", ".").partition(".")[0] for name in named}
+    facts = {
         "actions": "Box" if isinstance(actions, BoxActions) else "Discrete",
         "action_space": str(action_space),
         "bounded": not isinstance(actions, BoxActions) or actions.bounded,
         "mujoco": any(parent.__name__ == "MujocoEnv" for parent in base.__mro__),
         "max_episode_steps": spec["max_episode_steps"] or gymnasium.spec(registered_id(spec["id"])).max_episode_steps,
         "isolate": False,
-        **seen,
-        "versions": versions,
-        "sources": sources,
     }
+    yield facts | WELL_BEHAVED | _provenance(already, packages)
+    _require_gymnasium_step(instance, actions)
+    instance.close()
+    yield facts | behaviour(Instance, spec) | _provenance(already, packages)
 
 
 def _refuse_running_normalizers(env: Any) -> None:
@@ -100,18 +107,16 @@ def _refuse_running_normalizers(env: Any) -> None:
 
 def _require_gymnasium_step(instance: Instance, actions: Actions) -> None:
     """Refuse an environment written for the old Gym. Any other fault in a step is a run's, and is stored with it."""
-    observations = Observations(instance.spaces()[0])
-    observations.write(instance.reset(0), np.empty(observations.size))
     try:
         instance.step(random_action(actions, np.random.default_rng(0)))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if "expected 5, got 4" in str(error):
             raise RunError(
                 "step must return (observation, reward, terminated, truncated, info), as Gymnasium asks."
             ) from None
 
 
-def _provenance(already: set[str], packages: set[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+def _provenance(already: set[str], packages: set[str]) -> dict[str, Any]:
     """Sort what the environment imported into versions of installed packages and digests of the user's own files.
 
     `packages` hold the environment and its wrappers. They are digested even if installed, since their version is
@@ -127,4 +132,4 @@ def _provenance(already: set[str], packages: set[str]) -> tuple[dict[str, str], 
             sources[name] = [file, file_digest(file)]
         elif name == package and isinstance(attributes.get("__version__"), str):
             versions[name] = str(attributes["__version__"])
-    return versions, sources
+    return {"versions": versions, "sources": sources}

@@ -68,8 +68,9 @@ class Instance:
     def _seed_what_reset_may_forget(self, seed: int) -> None:
         seed_globals(seed)
         base = self.env.unwrapped
-        base.np_random = np.random.default_rng(seed)
-        for offset, generator in enumerate([base.observation_space, base.action_space, *self._generators], start=1):
+        for offset, generator in enumerate(
+            [base.np_random, base.observation_space, base.action_space, *self._generators]
+        ):
             reseed(generator, seed + offset * 2**31)
 
 

@@ -9,6 +9,7 @@ from rlcompare.protocol.instances import AnyInstance
 from rlcompare.protocol.spaces import Actions, BoxActions, Observations, actions_for
 
 _STEPS = 40
+WELL_BEHAVED = {"repeats": True, "ignores_seeds": False}
 
 
 def behaviour(kind: type[AnyInstance], spec: Mapping[str, Any]) -> dict[str, bool]:
@@ -28,8 +29,8 @@ def behaviour(kind: type[AnyInstance], spec: Mapping[str, Any]) -> dict[str, boo
             return {"repeats": False, "ignores_seeds": False}
         goes_on_by_itself = any(trace != first for trace in again)
         return {"repeats": True, "ignores_seeds": goes_on_by_itself and traces([1]) == traces([2]) == [first]}
-    except Exception:  # The runs will meet the fault again, and store it with their log.
-        return {"repeats": True, "ignores_seeds": False}
+    except (Exception, SystemExit):  # The runs will meet the fault again, and store it with their log.
+        return WELL_BEHAVED
 
 
 def random_action(actions: Actions, generator: np.random.Generator) -> Any:
