@@ -30,11 +30,11 @@ def idle_settings(subject: Subject) -> list[str]:
         if name in CORE or name not in subject.algorithm.mapping:
             continue
         context = _NEEDS.get(name, {}) | _condition(setting)
-        base = subject.brief(**context)["settings"]
-        if name not in base:
+        base = subject.brief(**context)
+        if name not in base["settings"]:
             continue
         seen = {outcome(json.dumps(context))}
-        for value in _other_values(setting, base[name]):
+        for value in _other_values(setting, base["settings"][name], base["steps"]):
             result = outcome(json.dumps(context | {name: value}))
             if result is not None and result in seen:
                 idle.append(f"{name}={json.dumps(value)}")
@@ -47,14 +47,15 @@ def _condition(setting: Setting) -> dict[str, Any]:
     return {setting.when[0]: setting.when[1][0]} if setting.when and setting.when[0] != "actions" else {}
 
 
-def _other_values(setting: Setting, value: Any) -> Iterator[Any]:
+def _other_values(setting: Setting, value: Any, steps: int) -> Iterator[Any]:
     if setting.kind == "choice":
         yield from (choice for choice in setting.choices if choice != value)
         return
     other = _nearby(setting, value) if setting.probe_value is None else setting.probe_value
     yield other
-    if setting.kind == "schedule":  # An adapter may take the first value and forget the rest.
-        yield {"start": other, "end": other / 4}
+    if setting.kind == "schedule":  # A stretch of each, since an adapter may take one end and forget the rest.
+        last = value[-1][1] if isinstance(value, list) else value or other / 4
+        yield [[0, other], [steps * 2 // 3, other], [steps * 2 // 3, last]]
 
 
 def _nearby(setting: Setting, value: Any) -> Any:

@@ -62,9 +62,12 @@ class Puzzle(gymnasium.Env[Any, Any]):
         return self._state, {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        option = self._options[self._state][int(self.np_random.random() < np.asarray(action).item())]
+        chance = np.asarray(action).item()
+        option = self._options[self._state][int(self.np_random.random() < chance)]
+        # With the best action at a bound, an actor that leans the wrong way at first would stick there in its tanh.
+        effort = 0.0 if isinstance(self.action_space, spaces.Discrete) else 0.3 * (2 * chance - 1) ** 2 - 0.1
         self._state = self._states.index(option.leads_to)
-        return self._state, float(option.reward), option.then == TERMINATES, option.then == TRUNCATES, {}
+        return self._state, float(option.reward - effort), option.then == TERMINATES, option.then == TRUNCATES, {}
 
 
 class Drift(gymnasium.Env[Any, Any]):
