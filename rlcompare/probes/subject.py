@@ -19,7 +19,13 @@ BRIEF = {"steps": 128, "hidden_sizes": [8, 8], "learning_rate": 0.01, "batch_siz
 
 _LEARNING = {"n_envs": 16, "gamma": 0.9, "hidden_sizes": [32, 32], "learning_rate": 3e-3, "batch_size": 128}
 _REPLAY_LEARNING = {"steps": 6400, "learning_starts": 3200, "train_freq": 16, "gradient_steps": 2, "tau": 0.2}
-_NOISY = _REPLAY_LEARNING | {"exploration": "gaussian", "noise_std": 0.5, "learning_rate": 1e-3, "batch_size": 256}
+_NOISY = _REPLAY_LEARNING | {
+    "exploration": "gaussian",
+    "noise_std": 0.5,
+    "learning_rate": 2e-3,
+    "batch_size": 256,
+    "gradient_steps": 3,
+}
 #: Enough to solve the puzzles, by shared algorithm.
 LEARNING: dict[str, dict[str, Any]] = {
     "ppo": {"steps": 6144, "rollout_steps": 256, "epochs": 4},
