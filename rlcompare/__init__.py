@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlcompare.adapter.agent import Act, Agent, Environments, Schedule, Setup, Step, value_at
+    from rlcompare.adapter.agent import Act, Agent, Environments, Layout, Schedule, Setup, Step, Transitions, value_at
     from rlcompare.adapter.declaration import Algorithm, Library, Published, Setting, hookimpl
     from rlcompare.adapter.mapping import (
         Mapped,
@@ -22,7 +22,18 @@ if TYPE_CHECKING:
         per_environment,
         unsupported,
     )
-    from rlcompare.adapter.networks import ACTIVATIONS, OPTIMIZERS, Optimizers, TorchAgent, initialize, mlp, steps_taken
+    from rlcompare.adapter.networks import (
+        ACTIVATIONS,
+        OPTIMIZERS,
+        Encoder,
+        Optimizers,
+        QHead,
+        TorchAgent,
+        independent_choices,
+        initialize,
+        mlp,
+        steps_taken,
+    )
     from rlcompare.analysis.comparison import compare
     from rlcompare.errors import InputError, RlcompareError, RunError
     from rlcompare.probes.kit import probe
@@ -38,7 +49,7 @@ if TYPE_CHECKING:
     from rlcompare.studies.training import run
 
 _MODULES = {
-    "adapter.agent": ["Act", "Agent", "Environments", "Schedule", "Setup", "Step", "value_at"],
+    "adapter.agent": ["Act", "Agent", "Environments", "Layout", "Schedule", "Setup", "Step", "Transitions", "value_at"],
     "adapter.declaration": ["Algorithm", "Library", "Published", "Setting", "hookimpl"],
     "adapter.mapping": [
         "Mapped",
@@ -52,7 +63,18 @@ _MODULES = {
         "per_environment",
         "unsupported",
     ],
-    "adapter.networks": ["ACTIVATIONS", "OPTIMIZERS", "Optimizers", "TorchAgent", "initialize", "mlp", "steps_taken"],
+    "adapter.networks": [
+        "ACTIVATIONS",
+        "OPTIMIZERS",
+        "Encoder",
+        "Optimizers",
+        "QHead",
+        "TorchAgent",
+        "independent_choices",
+        "initialize",
+        "mlp",
+        "steps_taken",
+    ],
     "analysis.comparison": ["compare"],
     "errors": ["InputError", "RlcompareError", "RunError"],
     "probes.kit": ["probe"],

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pluggy
 
-from rlcompare.adapter.declaration import Algorithm, Library
+from rlcompare.adapter.declaration import ACTION_KINDS, NEEDS, OBSERVATION_KINDS, Algorithm, Library
 from rlcompare.errors import InputError, suggestion
-from rlcompare.spec.settings import SHARED
+from rlcompare.spec.settings import SHARED, settings_of
 
 GROUP = "rlcompare"
 hookspec = pluggy.HookspecMarker(GROUP)
@@ -119,11 +119,17 @@ def _check_algorithm(algorithm: Algorithm) -> None:
     if algorithm.like is not None and algorithm.like not in SHARED:
         raise ValueError(f"{algorithm.name} cannot be like {algorithm.like!r}. {suggestion(algorithm.like, SHARED)}")
     shared = SHARED.get(algorithm.like or algorithm.name, {})
-    if redefined := [name for name in algorithm.settings if name in shared]:
+    if (algorithm.defaults or algorithm.without) and algorithm.name in SHARED:
+        raise ValueError(f"{algorithm.name} is a shared algorithm, so it has the same defaults in every library")
+    if redefined := [name for name in algorithm.settings if name in shared and name not in algorithm.without]:
         raise ValueError(f"{algorithm.name} redefines the shared setting {redefined[0]!r}")
     known = ["n_envs", *shared, *algorithm.settings]
     if unknown := [name for name in algorithm.mapping if name not in known]:
         raise ValueError(f"{algorithm.name} maps {unknown[0]!r}, which is no setting. {suggestion(unknown[0], known)}")
+    settings_of(algorithm)
+    for field, words in (("actions", ACTION_KINDS), ("observations", OBSERVATION_KINDS), ("needs", NEEDS)):
+        if unknown := [word for word in getattr(algorithm, field) if word not in words]:
+            raise ValueError(f"{algorithm.name} has {unknown[0]!r} in {field}. {suggestion(unknown[0], words)}")
 
 
 def _origin(entry: metadata.EntryPoint) -> str:

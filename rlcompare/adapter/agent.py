@@ -1,6 +1,6 @@
 """The contract between the core and an agent during one run.
 
-The core calls the builder once with a `Setup`, then `Agent.learn` once. The agent only steps `Setup.envs`: counting,
+The core calls the builder once with a `Setup`, then `Agent.learn`. The agent only steps `Setup.envs`: counting,
 timing, evaluating and storing all happen inside those steps.
 """
 
@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 
-#: From a batch of observations, shape (n, size), to a batch of n actions.
-Act = Callable[[np.ndarray], np.ndarray]
+#: From a batch of observations, shape (n, size), to a batch of n actions. An algorithm that needs "masks" is also
+#: given the batch's action masks.
+Act = Callable[..., np.ndarray]
 
 #: A number, or points [step, value] that straight lines join.
 Schedule = float | Sequence[Sequence[float]]
@@ -46,16 +47,44 @@ class Step(NamedTuple):
     next_observations: np.ndarray
 
 
+class Layout(NamedTuple):
+    """What lies where in an observation's row.
+
+    Without images the row is float32. With them it is bytes, so that replay stays small: each image in turn, then the
+    bytes of the float32 values. `Encoder` reads both kinds.
+    """
+
+    #: How many float32 values there are.
+    values: int
+    #: The shape of each image, as (channels, height, width).
+    images: tuple[tuple[int, int, int], ...] = ()
+    #: In a goal environment, the values begin with the achieved goal and then the desired one, each of this size.
+    goal: int = 0
+
+
+class Transitions(NamedTuple):
+    """A dataset: episodes end to end, a row for each step, encoded and scaled as the environments' steps are."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    #: Where each action led.
+    next_observations: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+
+
 class Environments(ABC):
     """A run's training environments, stepped together. An episode that ends is followed by a new one at once."""
 
     count: int
     #: Steps taken so far, summed over the environments: the position in every schedule.
     steps: int
-    #: Of one environment. Always a flat float32 Box.
+    #: Of one environment. Always a flat Box, which `layout` describes.
     observation_space: Box
-    #: Of one environment: Discrete from 0, or a flat float32 Box. Values beyond a Box's bounds are clipped.
-    action_space: Box | Discrete
+    layout: Layout
+    #: Of one environment. It is flat, and choices count from 0. Values beyond a Box's bounds are clipped.
+    action_space: Box | Discrete | MultiDiscrete | MultiBinary
 
     @abstractmethod
     def reset(self) -> np.ndarray:
@@ -67,6 +96,39 @@ class Environments(ABC):
 
         Past the budget this raises a BaseException that ends `Agent.learn`; let it through.
         """
+
+    def safe_point(self) -> None:
+        """Say that a copy of the agent, pickled now, would go on exactly if its `learn` were called.
+
+        A resumable agent calls this often: between any two rounds of updates. It is free unless a snapshot is due.
+        """
+        return
+
+    def action_masks(self) -> np.ndarray:
+        """Return which actions are allowed next, shape (count, choices). Needs "masks".
+
+        The choices of a MultiDiscrete lie end to end, and each value of a MultiBinary has two.
+        """
+        raise NotImplementedError
+
+    def goal_rewards(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+        """Return the reward to learn from for each row of goals, for hindsight replay."""
+        raise NotImplementedError
+
+    def begin_update(self) -> None:
+        """Count one update from a dataset as one step. An algorithm that needs "dataset" calls this before each.
+
+        It ends `Agent.learn` at the budget, as `step` does.
+        """
+        raise NotImplementedError
+
+    def in_workers(self, work: Callable[[int, "Environments"], None]) -> None:
+        """Fork a process for each environment, which calls `work` with its index and that one environment.
+
+        The workers step at their own pace, and their `steps` counts all of them. What they learn must lie in shared
+        memory: the agent in this process is the one evaluated, while every worker waits. It ends at the budget.
+        """
+        raise NotImplementedError
 
     def single(self) -> gymnasium.Env[Any, Any]:
         """Return the only environment as a plain Gymnasium one, for a library that wants no more."""
@@ -100,6 +162,8 @@ class Setup:
     #: The budget.
     steps: int
     device: str
+    #: For an algorithm that needs "dataset". It is None when the agent is built only to act.
+    dataset: Transitions | None = None
 
 
 class Agent(ABC):
@@ -109,7 +173,8 @@ class Agent(ABC):
     def learn(self) -> None:
         """Train on the setup's environments. Make each update as soon as it is due, before the next step.
 
-        An endless loop is fine: the environments end it at the budget.
+        An endless loop is fine: the environments end it at the budget. If the algorithm is `resumable`, this is also
+        called on a copy that cloudpickle made at a safe point, and must go on from there without a reset.
         """
 
     @abstractmethod
@@ -126,7 +191,7 @@ class Agent(ABC):
 
     @abstractmethod
     def load(self, weights: Mapping[str, np.ndarray]) -> None:
-        """Take weights that `save` returned under the same settings."""
+        """Take weights that `save` returned under the same settings. Target networks take them too."""
 
     def statistics(self) -> Mapping[str, float]:
         """Return the library's latest statistics, under the common names where one fits."""

@@ -11,6 +11,10 @@ from rlcompare.adapter.mapping import Rule
 
 hookimpl = pluggy.HookimplMarker("rlcompare")
 
+ACTION_KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary")
+OBSERVATION_KINDS = ("Vector", "Image")
+NEEDS = ("masks", "dataset")
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -18,7 +22,7 @@ class Setting:
 
     default: Any
     help: str
-    kind: Literal["number", "integer", "flag", "choice", "sizes", "schedule"] = "number"
+    kind: Literal["number", "integer", "flag", "choice", "sizes", "convolutions", "schedule", "text"] = "number"
     above: float | None = None
     at_least: float | None = None
     at_most: float | None = None
@@ -27,7 +31,8 @@ class Setting:
     optional: bool = False
     #: The values that ask nothing of a library, so that one which does not map the setting can still run.
     neutral: tuple[Any, ...] = (None,)
-    #: Another setting (or "actions", the kind of action space), and those of its values under which this one counts.
+    #: Another setting, and those of its values under which this one counts. In place of a setting it may name
+    #: "actions" or "observations", with kinds of space, or "family", with "Atari".
     when: tuple[str, tuple[Any, ...]] | None = None
     #: A value that must change training, for `probe`. By default it tries a nearby one.
     probe_value: Any = None
@@ -51,7 +56,7 @@ class Algorithm:
     name: str
     #: "module:name" of a callable that takes a `Setup` and returns an `Agent`.
     builder: str
-    #: The kinds of action space that it handles: "Box", "Discrete".
+    #: The kinds of action space that it handles: "Box", "Discrete", "MultiDiscrete", "MultiBinary".
     actions: tuple[str, ...]
     #: For each setting, how it reaches the library. One that is left out is refused unless its value is neutral.
     mapping: Mapping[str, Rule]
@@ -61,7 +66,18 @@ class Algorithm:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     #: The shared algorithm whose settings it takes, if that is not its own name.
     like: str | None = None
-    #: By kind of environment: "Discrete", "Box", or "MuJoCo", which falls back on "Box".
+    #: With `like`: its own defaults for some of those settings, and the ones that it does not have.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    without: tuple[str, ...] = ()
+    #: The kinds of observation that it handles. A Dict or a Tuple is an "Image" if it holds one, else a "Vector".
+    observations: tuple[str, ...] = ("Vector",)
+    #: What it cannot do without: "masks" from the environment, or a "dataset", which the core adds as a setting.
+    needs: tuple[str, ...] = ()
+    #: Whether its agents can be pickled, and call `Environments.safe_point`. If not, a broken run starts again.
+    resumable: bool = False
+    #: How many times replay holds the observation of each of `buffer_size` transitions, for the check on memory.
+    replay_copies: int = 2
+    #: By kind of environment: a kind of action space, "Atari", or "MuJoCo", which falls back on "Box".
     published: Mapping[str, Published] = field(default_factory=dict)
     #: Sentences on how it differs from the same algorithm elsewhere, whatever the settings.
     differences: tuple[str, ...] = ()
@@ -87,5 +103,7 @@ class Library:
     install: str | None = None
     #: Native names that a user may not pass because they would bend the protocol, each with the reason.
     reserved: Mapping[str, str] = field(default_factory=dict)
+    #: Algorithms that the library has and that cannot run here, each with the reason.
+    refused: Mapping[str, str] = field(default_factory=dict)
     #: A folder of presets, in the format of the shipped ones.
     presets: Path | None = None

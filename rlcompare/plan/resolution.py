@@ -44,7 +44,7 @@ class Written:
         resolved = {}
         for name, setting in self.declared.items():
             other, allowed = setting.when or ("", ())
-            if not other or {**values, "actions": actions}[other] in allowed:
+            if not other or {**values, "actions": actions}.get(other) in allowed:
                 resolved[name] = values[name]
             elif name in self.given and not self.given[name][1].is_preset:
                 if other == "actions" and set(allowed) & set(actions_in_study):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from itertools import pairwise
 from numbers import Real
+from os import PathLike, fspath
 from typing import Any
 
 from rlcompare.adapter.declaration import Setting
@@ -68,6 +69,12 @@ def setting_value(setting: Setting, value: Any, budget: int) -> Any:
             return choice(value, setting.choices)
         case "sizes":
             return _sizes(value)
+        case "convolutions":
+            return _convolutions(value)
+        case "text":
+            if not isinstance(value, str | PathLike) or not fspath(value).strip():
+                raise ValueError(f"must be a name or a path, not {value!r}")
+            return fspath(value).strip()
         case "schedule":
             points = [[step, _within(setting, number(level))] for step, level in _points(value, budget)]
             return points if len({level for _, level in points}) > 1 else points[0][1]
@@ -88,10 +95,21 @@ def _sizes(value: Any) -> list[int]:
     try:
         sizes = [integer(part) for part in (parts if isinstance(parts, list | tuple) else [parts])]
     except ValueError:
-        sizes = []
-    if not sizes or not all(1 <= size <= _WIDEST_LAYER for size in sizes):
-        raise ValueError(f"must list one or more widths from 1 to {_WIDEST_LAYER}, such as [64, 64], not {value!r}")
+        sizes = [0]
+    if not all(1 <= size <= _WIDEST_LAYER for size in sizes):
+        raise ValueError(f"must list widths from 1 to {_WIDEST_LAYER}, such as [64, 64], not {value!r}")
     return sizes
+
+
+def _convolutions(value: Any) -> list[list[int]] | str:
+    """Write each layer as [filters, kernel, stride, padding]."""
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    if not isinstance(value, list | tuple) or not all(isinstance(x, list | tuple) and len(x) in (3, 4) for x in value):
+        raise ValueError(
+            f"must be auto, or list [filters, kernel, stride] for each layer, as in [[32, 8, 4]], not {value!r}"
+        )
+    return [[*(integer(part, 1) for part in layer[:3]), integer([*layer, 0][3], 0)] for layer in value]
 
 
 def _points(value: Any, budget: int) -> list[tuple[int, Any]]:
