@@ -10,17 +10,17 @@ from rlcompare import Environments
 
 class MeteredVecEnv(VecEnv):
     def __init__(self, envs: Environments) -> None:
-        self._envs = envs
+        self.metered = envs
         super().__init__(envs.count, envs.observation_space, envs.action_space)
 
     def reset(self) -> np.ndarray:
-        return self._envs.reset()
+        return self.metered.reset()
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> Any:
-        step = self._envs.step(self._actions)
+        step = self.metered.step(self._actions)
         dones = step.terminated | step.truncated
         # SB3 bootstraps only where both of these keys are set.
         infos = [
@@ -32,7 +32,7 @@ class MeteredVecEnv(VecEnv):
         return step.next_observations, step.rewards.astype(np.float32), dones, infos
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        if attr_name != "render_mode":
+        if attr_name not in ("render_mode", "action_masks"):  # MaskablePPO asks only whether the second is there.
             raise AttributeError(attr_name)
         return [None] * self.num_envs
 
@@ -46,4 +46,9 @@ class MeteredVecEnv(VecEnv):
         raise NotImplementedError("An agent may only step its environments.")
 
     def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
+        if method_name == "action_masks":
+            return list(self.metered.action_masks())
+        if method_name == "compute_reward":
+            achieved, desired = (goals.view(np.float32) for goals in method_args[:2])  # Beside images they are bytes.
+            return [self.metered.goal_rewards(achieved, desired)]
         raise NotImplementedError("An agent may only step its environments.")
