@@ -4,12 +4,14 @@ Every public name is here, for users and for plugins. Each is imported on first 
 neither pandas nor torch.
 """
 
+from __future__ import annotations
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rlcompare.adapter.agent import Act, Agent, Environments, Layout, Schedule, Setup, Step, Transitions, value_at
-    from rlcompare.adapter.declaration import Algorithm, Library, Published, Setting, hookimpl
+    from rlcompare.adapter.declaration import Algorithm, Library, Pins, Published, Setting, hookimpl
     from rlcompare.adapter.mapping import (
         Mapped,
         Rule,
@@ -50,7 +52,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "adapter.agent": ["Act", "Agent", "Environments", "Layout", "Schedule", "Setup", "Step", "Transitions", "value_at"],
-    "adapter.declaration": ["Algorithm", "Library", "Published", "Setting", "hookimpl"],
+    "adapter.declaration": ["Algorithm", "Library", "Pins", "Published", "Setting", "hookimpl"],
     "adapter.mapping": [
         "Mapped",
         "Rule",

@@ -1,7 +1,9 @@
 """The errors that rlcompare raises on purpose, and the wording that they share."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
 from difflib import get_close_matches
+from typing import Iterable
 
 
 class RlcompareError(Exception):

@@ -9,6 +9,7 @@ import pluggy
 
 from rlcompare.adapter.declaration import ACTION_KINDS, NEEDS, OBSERVATION_KINDS, Algorithm, Library
 from rlcompare.errors import InputError, suggestion
+from rlcompare.remote.placing import Placed, Selector, place
 from rlcompare.spec.settings import SHARED, settings_of
 
 GROUP = "rlcompare"
@@ -28,8 +29,16 @@ class Registry:
     #: What is wrong with each plugin that was left out, by its name.
     problems: Mapping[str, str]
 
-    def find(self, name: str) -> Library:
-        """Find a library by its own name or by that of one of its distributions."""
+    def find(self, name: str, folder: Path = Path()) -> Library:
+        """Find a library as `--lib` names it, with any version or path. A relative path starts at `folder`."""
+        selector = Selector.parse(name)
+        library = self.declared(selector.name)
+        if selector.version and _folded(selector.name) in map(_folded, library.distributions[1:]):
+            raise InputError(f"A version is that of {library.distributions[0]}: write {library.name}==VERSION.")
+        return place(library, selector, folder)
+
+    def declared(self, name: str) -> Library:
+        """Find a declaration by the library's own name or by that of one of its distributions."""
         by_name = {
             _folded(distribution): library
             for library in reversed(list(self.libraries.values()))
@@ -41,17 +50,17 @@ class Registry:
             raise InputError(self.problems[name])
         raise InputError(f"There is no library {name!r}. {suggestion(name, self.libraries)}")
 
-    def select(self, names: Iterable[str]) -> list[Library]:
-        """Return the named libraries, which must be installed. "all" stands for those that are."""
+    def select(self, names: Iterable[str], folder: Path = Path()) -> list[Library]:
+        """Return the named libraries, which must be installed or have a home. "all" is those installed here."""
         chosen: dict[str, Library] = {}
         for name in names:
             if name.lower() == "all":
                 chosen |= {own: library for own, library in self.libraries.items() if installed_versions(library)}
                 continue
-            library = self.find(name)
+            library = self.find(name, folder)
             if not installed_versions(library):
                 raise InputError(f"The library {library.name} is not installed. Run: {install_command(library)}")
-            chosen[library.name] = library
+            chosen[library.title] = library
         return list(chosen.values())
 
 
@@ -79,7 +88,14 @@ def discover() -> Registry:
 
 
 def installed_versions(library: Library) -> dict[str, str]:
-    """Return the version of each of a library's distributions, or nothing if any is missing."""
+    """Return the version of each of a library's distributions, or nothing if any is missing.
+
+    One with a home has those of its home. A bare declaration with pins has none, whatever is installed here.
+    """
+    if isinstance(library, Placed):
+        return dict(library.found)
+    if library.pins:
+        return {}
     try:
         return {name: metadata.version(name) for name in library.distributions}
     except metadata.PackageNotFoundError:
@@ -109,6 +125,8 @@ def _checked(declared: list[Library], known: Mapping[str, Library]) -> dict[str,
             raise ValueError(f"{library.name} declares two algorithms with one name")
         if library.presets is not None and not Path(library.presets).is_dir():
             raise ValueError(f"the presets of {library.name} are not in a folder: {library.presets}")
+        if library.pins and library.pins.python and library.pins.shared:
+            raise ValueError(f"{library.name} names a Python of its own, so it cannot share {library.pins.shared[0]}")
         for algorithm in library.algorithms:
             _check_algorithm(algorithm)
         result[library.name] = library

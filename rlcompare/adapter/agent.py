@@ -2,32 +2,37 @@
 
 The core calls the builder once with a `Setup`, then `Agent.learn`. The agent only steps `Setup.envs`: counting,
 timing, evaluating and storing all happen inside those steps.
+
+An agent in an environment of its own imports this too, so it needs no more than Python 3.7 and NumPy.
 """
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple, Sequence, Union
 
-import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
+
+if TYPE_CHECKING:
+    import gymnasium
+    from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 
 #: From a batch of observations, shape (n, size), to a batch of n actions. An algorithm that needs "masks" is also
 #: given the batch's action masks.
 Act = Callable[..., np.ndarray]
 
 #: A number, or points [step, value] that straight lines join.
-Schedule = float | Sequence[Sequence[float]]
+Schedule = Union[float, Sequence[Sequence[float]]]
 
 
 def value_at(schedule: Schedule, step: float) -> float:
     """Return a schedule's value after `step` steps. It is level before its first point and after its last."""
-    if isinstance(schedule, int | float):
+    if isinstance(schedule, (int, float)):
         return schedule
-    following = bisect_right(schedule, step, key=lambda point: point[0])
+    following = bisect_right([point[0] for point in schedule], step)
     if following in (0, len(schedule)):
         return schedule[-1 if following else 0][1]
     (start, first), (end, last) = schedule[following - 1], schedule[following]
@@ -104,6 +109,10 @@ class Environments(ABC):
         """
         return
 
+    def untimed(self) -> AbstractContextManager[None]:
+        """Hold the training clock still, for compiling or tracing a graph on its first use and for nothing else."""
+        return nullcontext()
+
     def action_masks(self) -> np.ndarray:
         """Return which actions are allowed next, shape (count, choices). Needs "masks".
 
@@ -122,7 +131,7 @@ class Environments(ABC):
         """
         raise NotImplementedError
 
-    def in_workers(self, work: Callable[[int, "Environments"], None]) -> None:
+    def in_workers(self, work: Callable[[int, Environments], None]) -> None:
         """Fork a process for each environment, which calls `work` with its index and that one environment.
 
         The workers step at their own pace, and their `steps` counts all of them. What they learn must lie in shared
@@ -134,20 +143,9 @@ class Environments(ABC):
         """Return the only environment as a plain Gymnasium one, for a library that wants no more."""
         if self.count != 1:
             raise ValueError(f"single() needs one environment, and there are {self.count}: leave n_envs unmapped.")
-        return _Single(self)
+        from rlcompare.adapter.single import Single
 
-
-class _Single(gymnasium.Env[Any, Any]):
-    def __init__(self, envs: Environments) -> None:
-        self._envs = envs
-        self.observation_space, self.action_space = envs.observation_space, envs.action_space
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        return self._envs.reset()[0], {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        step = self._envs.step([action])
-        return step.observations[0], float(step.rewards[0]), bool(step.terminated[0]), bool(step.truncated[0]), {}
+        return Single(self)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What a plugin declares. It is all frozen data, read without importing the library."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -90,6 +90,24 @@ class Algorithm:
 
 
 @dataclass(frozen=True)
+class Pins:
+    """What a Python environment of a library's own is made from.
+
+    Exact versions are part of the run id. The library's distributions must have one, and NumPy too unless it is shared.
+    """
+
+    requirements: tuple[str, ...]
+    #: Such as "3.7". By default it is the interpreter that rlcompare runs on, which `shared` needs.
+    python: str | None = None
+    #: Distributions that are linked from the main environment, such as torch: the same build, and no download.
+    shared: tuple[str, ...] = ()
+    #: Requirements that are installed without their dependencies.
+    alone: tuple[str, ...] = ()
+    #: Constraints on the tools that build a package which has no wheel.
+    build: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Library:
     """A library and its algorithms: what the hook `rlcompare_libraries` returns a list of."""
 
@@ -107,3 +125,16 @@ class Library:
     refused: Mapping[str, str] = field(default_factory=dict)
     #: A folder of presets, in the format of the shipped ones.
     presets: Path | None = None
+    #: For a library that lives in an environment of its own. It then joins a study only when it is named.
+    pins: Pins | None = None
+    #: The versions of the first distribution that the adapter works with, such as ">=2.3,<3": `--lib NAME==VERSION`.
+    versions: str | None = None
+    #: Returns the library as one of those versions, such as (2, 3, 2), has it: its algorithms, mappings and pins.
+    release: Callable[[tuple[int, ...]], "Library"] | None = None
+    #: What a checkout of it holds, if the packages are not named after the distributions.
+    packages: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """The name with which `--lib` finds it again, including any version or path."""
+        return self.name

@@ -1,0 +1,63 @@
+"""What every process that trains does alike, be it a worker or an agent's child. It runs on Python 3.7."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import random
+import signal
+import sys
+import traceback
+from typing import Any
+
+import numpy as np
+
+from rlcompare.errors import RunError
+
+_PR_SET_PDEATHSIG = 1
+
+
+def end_with_parent(parent: int, signal_number: int) -> None:
+    """Have Linux send this process a signal when its parent dies, however that happens."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal_number)
+    if os.getppid() != parent:  # It died before we asked.
+        os._exit(1)
+
+
+def described(error: BaseException) -> str:
+    """Say in one line what went wrong and, unless the error is ours, in which line of code."""
+    if isinstance(error, RunError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split()):.500}{place}"
+
+
+def seed_globals(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    torch = sys.modules.get("torch")
+    if torch:
+        torch.default_generator.manual_seed(seed)
+
+
+def tune_torch() -> None:
+    """Settings of the process that are the same for all libraries and change no weight."""
+    import torch
+
+    torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
+    torch.set_grad_enabled(True)
+    torch.distributions.Distribution.set_default_validate_args(False)  # We look for NaN ourselves.
+    # Optimisers mark each step for a profiler, though none runs here. With small networks that takes 4% of a run.
+    marker: Any = torch.autograd.profiler.record_function
+    marker.__enter__, marker.__exit__ = lambda self: self, lambda self, *_: None
+
+
+def ending(code: int) -> str:
+    """Say how a process ended, from its exit code. Only the main interpreter calls this."""
+    if code >= 0:
+        return f"exited with code {code} before it was done"
+    hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
+    return f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"

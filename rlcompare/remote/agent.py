@@ -1,0 +1,139 @@
+"""The worker's stand-in for an agent in another Python environment."""
+
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from rlcompare.adapter.agent import Act, Agent, Environments, Setup
+from rlcompare.errors import RunError
+from rlcompare.remote.child import generators, spaces
+from rlcompare.remote.child.wire import CALL, FAILURE, RESULT, Stopwatch, Wire
+from rlcompare.remote.home import Home
+from rlcompare.remote.launching import Child
+
+
+class _Line:
+    """The worker's end of the talk with a child, whose calls to `envs` it serves while it waits for an answer.
+
+    `envs` is the meter, which also holds the clock. For each exchange the clock is given the time that the child
+    worked in place of the time that we waited, which leaves the transport out.
+    """
+
+    def __init__(self, connection: socket.socket, envs: Any, child: Child | None = None) -> None:
+        self._wire = Wire(connection, child.on_silence) if child else Wire(connection)
+        self._envs, self._child, self._watch = envs, child, Stopwatch()
+        self._broken: BaseException | None = None
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        raised: BaseException | None = None
+        kind, value = self._exchange(CALL, (method, arguments))
+        while kind == CALL:
+            try:
+                result = None if raised else self._serve(*value)
+            except BaseException as error:  # Such as the end of the budget. The child unwinds first.
+                raised = error
+                if self._broken or isinstance(error, KeyboardInterrupt):
+                    self._broken = error
+                    raise
+            kind, value = self._exchange(FAILURE if raised else RESULT, None if raised else result)
+        if raised:
+            raise raised
+        if kind == FAILURE:
+            raise RunError(value)
+        return value
+
+    def _serve(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        if method == "in_workers":
+            return self._envs.in_workers(partial(_serve_one, *arguments))
+        result = getattr(self._envs, method)(*arguments)
+        return tuple(result) if method == "step" else result
+
+    def _exchange(self, kind: int, value: Any) -> tuple[int, Any]:
+        if self._broken:
+            raise self._broken
+        envs, child = self._envs, self._child
+        state = (envs.steps, bool(child and envs.snapshot_due()))
+        self._watch.lap()
+        try:
+            try:
+                self._wire.send(kind, value, state)
+                kind, value, worked = self._wire.receive()
+            except (EOFError, ConnectionError):
+                if child:
+                    child.on_death()
+                raise RunError("One of the agent's workers died.") from None
+        except BaseException as error:
+            self._broken = error
+            raise
+        if child:
+            waited = self._watch.lap()
+            envs.add_time((worked[0] - waited[0], worked[1] - waited[1], worked[2] - waited[2]))
+        return kind, value
+
+
+def _facts(envs: Environments, seed: int) -> dict[str, Any]:
+    return {
+        "count": envs.count,
+        "layout": tuple(envs.layout),
+        "observation_space": spaces.description(envs.observation_space),
+        "action_space": spaces.description(envs.action_space),
+        "seed": seed,
+    }
+
+
+def _serve_one(addresses: list[str], index: int, envs: Environments) -> None:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(addresses[index])
+        seed = int(envs.action_space.np_random.integers(2**31))
+        _Line(connection, envs).call("work", _facts(envs, seed), generators.states("cpu"))
+
+
+class RemoteAgent(Agent):
+    """Calls `builder` in a child process with the interpreter of `home`, and passes every call on to that agent."""
+
+    def __init__(self, home: Mapping[str, Any], builder: str, setup: Setup) -> None:
+        self._home, self._builder = Home(**home), builder
+        self._envs, self._seed, self._device = setup.envs, setup.seed, setup.device
+        self._snapshot: bytes | None = None
+        self._line.call("build", setup.native, setup.steps, setup.dataset and tuple(setup.dataset))
+
+    @cached_property
+    def _line(self) -> _Line:
+        untimed: Any = self._envs.untimed()
+        with untimed:
+            child = Child(self._home, self._builder)
+            line = _Line(child.connection, self._envs, child)
+            line.call("prepare", self._builder, _facts(self._envs, self._seed), self._device)
+            if self._snapshot:
+                line.call("resume", self._snapshot)
+                self._snapshot = None
+        return line
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy holds the child's own pickle, and starts a child from it when it is first used."""
+        snapshot = self._line.call("snapshot")
+        return {name: value for name, value in vars(self).items() if name != "_line"} | {"_snapshot": snapshot}
+
+    def learn(self) -> None:
+        self._line.call("learn")
+
+    @contextmanager
+    def policy(self, sample: bool) -> Iterator[Act]:
+        self._line.call("enter_policy", sample, generators.states(self._device))
+        try:
+            yield lambda *arrays: self._line.call("act", *map(np.asarray, arrays))
+        finally:
+            generators.restore(self._line.call("leave_policy"), self._device)
+
+    def save(self) -> dict[str, np.ndarray]:
+        return self._line.call("save")
+
+    def load(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._line.call("load", dict(weights))
+
+    def statistics(self) -> Mapping[str, float]:
+        return self._line.call("statistics")

@@ -1,0 +1,106 @@
+"""The environments that were made from pins: where they lie, which there are, and removing them."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import IO, Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+from platformdirs import user_cache_path
+
+from rlcompare.errors import InputError, RunError, suggestion
+from rlcompare.remote.home import Home
+
+#: Written last, so an environment that has it is whole.
+_RECORD = "rlcompare.json"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("RLCOMPARE_CACHE") or user_cache_path("rlcompare")).absolute() / "environments"
+
+
+@dataclass(frozen=True)
+class Cached:
+    """One environment's place in the cache."""
+
+    folder: Path
+
+    @classmethod
+    def of(cls, home: Home) -> "Cached":
+        assert home.pins
+        shared = [metadata.distribution(name) for name in home.pins["shared"]]
+        python = home.pins["python"] or sys.implementation.cache_tag
+        links = [(each.version, str(each.locate_file(""))) for each in shared]
+        key = json.dumps([home.pins, python, links], sort_keys=True)
+        return cls(cache_folder() / f"{home.library}-{hashlib.sha256(key.encode()).hexdigest()[:12]}")
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "bin" / "python"
+
+    @property
+    def is_ready(self) -> bool:
+        """False also once the interpreter that it was made from is gone."""
+        return (self.folder / _RECORD).exists() and self.python.exists()
+
+    def record(self, facts: dict[str, str]) -> None:
+        draft = self.folder / f"{_RECORD}.draft"
+        draft.write_text(json.dumps(facts))
+        draft.replace(self.folder / _RECORD)
+
+    def clear(self) -> None:
+        (self.folder / _RECORD).unlink(missing_ok=True)
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
+
+    def lock(self) -> BaseFileLock:
+        """The lock that whoever makes or removes it holds."""
+        return FileLock(f"{self.folder}.lock")
+
+    def claim(self, alone: bool = False) -> IO[Any]:
+        """Return a file which says, while any process has it open, that the environment is in use."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            file = stack.enter_context(Path(f"{self.folder}.users").open("a+"))
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+            stack.pop_all()
+        return file
+
+
+def cached_rows() -> list[dict[str, Any]]:
+    """Return each environment's `library`, `version`, `python` and `path`."""
+    records = sorted(cache_folder().glob(f"*/{_RECORD}"))
+    return [{**json.loads(record.read_text()), "path": str(record.parent)} for record in records]
+
+
+def remove_cached(names: Iterable[str]) -> list[str]:
+    """Remove environments by library, as library==version, or "all", and return their folders."""
+    known = {
+        Cached(lock.with_suffix("")): {"all", lock.stem.rpartition("-")[0]}
+        for lock in sorted(cache_folder().glob("*.users"))
+        if lock.with_suffix("").is_dir()
+    }
+    for row in cached_rows():
+        known.setdefault(Cached(Path(row["path"])), {"all", row["library"]}).add(f"{row['library']}=={row['version']}")
+    wanted, valid = set(names), sorted({"all"}.union(*known.values()))
+    if unknown := sorted(wanted.difference(valid)):
+        raise InputError(f"There is no environment for {unknown[0]!r}. {suggestion(unknown[0], valid)}")
+    chosen = [cached for cached, aliases in known.items() if aliases & wanted]
+    with ExitStack() as held:
+        for cached in chosen:
+            try:
+                held.enter_context(cached.claim(alone=True))
+                held.enter_context(cached.lock().acquire(blocking=False))
+            except (BlockingIOError, Timeout):
+                raise RunError(f"Another command is using {cached.folder}, so nothing was removed.") from None
+        for cached in chosen:
+            cached.clear()
+    return [str(cached.folder) for cached in chosen]
