@@ -11,8 +11,9 @@ import pandas as pd
 
 from rlcompare.errors import InputError, RunError
 from rlcompare.plan import EnvFacts, make_plan
+from rlcompare.probes.subject import BRIEF, Subject
 from rlcompare.protocol.inspection import inspect_env
-from rlcompare.registry import discover
+from rlcompare.registry import algorithms_of, discover
 from rlcompare.spec.request import make_request
 
 LIBRARIES = ["sb3", "pfrl", "tianshou"]
@@ -28,6 +29,15 @@ QUICK = {
     "td3": _REPLAY,
     "ddpg": _REPLAY,
 }
+
+
+def quick(library, algorithm):
+    """QUICK, or else those of the probe's brief settings that the algorithm has."""
+    if algorithm in QUICK:
+        return QUICK[algorithm]
+    declared = algorithms_of(discover().find(library))[algorithm]
+    settings = Subject(discover().find(library), declared, declared.actions[0], 0).brief()["settings"]
+    return {name: settings[name] for name in BRIEF if name in settings} | {"n_envs": 1}
 
 
 @cache
@@ -53,7 +63,7 @@ def build(library, algorithm, env, *, steps=96, every=None, episodes=2, sample=F
     from rlcompare.protocol.training import Training
 
     evaluation = {"every": every or steps, "episodes": episodes, "sample_actions": sample}
-    settings = settings if mode else QUICK[algorithm] | settings
+    settings = settings if mode else quick(library, algorithm) | settings
     made = plan(algorithm, env, settings, libraries=library, steps=steps, evaluation=evaluation, mode=mode)
     made.require_supported()
     return Training(json.loads(json.dumps(made.entries[0].run(seed).job)))
@@ -66,7 +76,7 @@ def train(*arguments, **options):
 
 
 def evaluations(training):
-    return pd.DataFrame(training.evaluations).drop(columns="train_seconds")
+    return pd.DataFrame(training.record.evaluations).drop(columns="train_seconds")
 
 
 def episodes(training):

@@ -26,7 +26,7 @@ def watch(training, look):
 
 
 def updates(training):
-    metrics = zip(*(training.metrics[key] for key in ("step", "name", "value")), strict=True)
+    metrics = zip(*(training.record.metrics[key] for key in ("step", "name", "value")), strict=True)
     return {step: value for step, name, value in metrics if name == "updates"}
 
 
@@ -72,8 +72,8 @@ def test_the_target_interval_counts_steps_of_all_environments(library, n_envs):
 
 @each_library
 def test_a_run_with_no_update_is_flagged(library):
-    assert NO_UPDATE in train(library, "ddpg", toy("Noisy", "ddpg"), steps=16).caveats
-    assert NO_UPDATE not in train(library, "ddpg", toy("Noisy", "ddpg"), steps=24).caveats
+    assert NO_UPDATE in train(library, "ddpg", toy("Noisy", "ddpg"), steps=16).record.caveats
+    assert NO_UPDATE not in train(library, "ddpg", toy("Noisy", "ddpg"), steps=24).record.caveats
 
 
 @each_library
@@ -202,7 +202,7 @@ def test_train_seconds_leave_out_evaluation(library, monkeypatch):
     monkeypatch.setattr(clock, "perf_counter", lambda: time.perf_counter() + toys.Sleepy.slept)
     training = train(library, "ppo", toy("Sleepy"), every=32)
     assert 0 < training.clock.seconds < 3600 < training.evaluation_clock.seconds
-    assert max(training.evaluations["train_seconds"]) < 3600
+    assert max(training.record.evaluations["train_seconds"]) < 3600
 
 
 def test_waiting_for_a_core_counts_only_while_the_clock_runs(monkeypatch, tmp_path):
@@ -311,5 +311,5 @@ def test_a_setting_wins_over_the_published_optimiser():
 @pytest.mark.parametrize(("n_envs", "n_step", "batch_size"), [(1, 3, 8), (4, 3, 8), (4, 1, 32), (4, 1, 20)])
 def test_pfrls_first_update_is_called_matched_only_where_it_is(n_envs, n_step, batch_size):
     settings = {**QUICK["dqn"], "n_envs": n_envs, "n_step": n_step, "batch_size": batch_size, "train_freq": 4}
-    on_time = NO_UPDATE not in train("pfrl", "dqn", toy("Endless", limit=50), steps=20, **settings).caveats
+    on_time = NO_UPDATE not in train("pfrl", "dqn", toy("Endless", limit=50), steps=20, **settings).record.caveats
     assert on_time == (not plan("dqn", toy("Noisy"), settings, libraries="pfrl").entries[0].caveats)

@@ -6,8 +6,9 @@ from gymnasium import spaces
 
 from harness import LIBRARIES, build, episodes, evaluations, plan, toy, train, weights
 from rlcompare import InputError, RunError
+from rlcompare.protocol.actions import BoxActions
 from rlcompare.protocol.instances import Instance
-from rlcompare.protocol.spaces import BoxActions, Observations
+from rlcompare.protocol.observations import Observations
 from toys import SPACES
 
 each_library = pytest.mark.parametrize("library", LIBRARIES)
@@ -20,7 +21,7 @@ def test_any_box_or_discrete_space_trains(library, space):
     for algorithm in ("ppo", *off_policy):
         training = train(library, algorithm, {"id": "toys:Strict-v0", "kwargs": {"space": space}}, steps=40)
         assert episodes(training)["episode_length"].tolist() == [5] * 8
-        assert training.caveats == []
+        assert training.record.caveats == []
 
 
 def test_squashing_algorithms_refuse_actions_without_bounds():

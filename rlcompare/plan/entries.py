@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library
 from rlcompare.errors import InputError
 from rlcompare.plan.facts import EnvFacts
+from rlcompare.plan.inputs import Input
 from rlcompare.plan.translation import Translation
 
 #: Raise it with any change to the protocol that changes results: stored runs are then no longer reused or ranked.
@@ -20,6 +21,8 @@ _IN_ORDER = (
     "The environment's episodes come in a fixed order, whatever the seed. Evaluation plays the first of them, which "
     "training sees too. Draw them with self.np_random to keep the two apart."
 )
+_OFFLINE = "It learns from a dataset, so its steps are updates."
+_WARM = "It started from a saved policy, whose training is not in its budget."
 
 
 def digest(*parts: Any) -> str:
@@ -41,6 +44,8 @@ class Entry:
     #: Of all packages that decide the result.
     versions: Mapping[str, str]
     label: str | None
+    #: Its "dataset", and the policy that it takes as "init_from", if any.
+    inputs: Mapping[str, Input] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -51,11 +56,15 @@ class Entry:
     def task_id(self) -> str:
         sources = {module: content for module, (_, content) in self.env.sources.items()}
         task = [self.spec[key] for key in ("envs", "steps", "evaluation")]
-        return digest(PROTOCOL_REVISION, task, self.env.versions, sources)
+        data = [self.inputs["dataset"].digest] if "dataset" in self.inputs else []
+        return digest(PROTOCOL_REVISION, task, self.env.versions, sources, *data)
 
     @cached_property
     def entry_id(self) -> str:
-        spec = {**self.spec, "device": self.device_kind}
+        # A file counts by its content, wherever it lies.
+        settings = {name: value for name, value in self.spec["settings"].items() if name not in self.inputs}
+        contents = {name: each.digest for name, each in self.inputs.items()}
+        spec = {**self.spec, "settings": settings, "device": self.device_kind, **contents}
         return digest(self.task_id, spec, self.translation.native, self.library.revision, self.versions)
 
     @property
@@ -64,8 +73,9 @@ class Entry:
 
     @property
     def caveats(self) -> list[str]:
-        of_env = {_UNREPEATABLE: not self.env.repeats, _IN_ORDER: self.env.ignores_seeds}
-        return [*self.translation.caveats, *(caveat for caveat, holds in of_env.items() if holds)]
+        holding = {_UNREPEATABLE: not self.env.repeats, _IN_ORDER: self.env.ignores_seeds}
+        holding |= {_OFFLINE: "dataset" in self.inputs, _WARM: "init_from" in self.inputs}
+        return [*self.translation.caveats, *(caveat for caveat, holds in holding.items() if holds)]
 
     @property
     def explanation(self) -> dict[str, Any]:
@@ -113,6 +123,9 @@ class Run:
             "builder": entry.algorithm.builder,
             "native": entry.translation.native,
             "env": entry.spec["envs"][0],
+            "needs": entry.algorithm.needs,
+            "resumable": entry.algorithm.resumable,
+            "inputs": {name: each.path for name, each in entry.inputs.items()},
             "isolate": entry.env.isolate,
             "ignores_seeds": entry.env.ignores_seeds,
             "seed": self.seed,

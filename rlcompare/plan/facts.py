@@ -1,5 +1,7 @@
 """What planning needs to know of an environment, found by trying it in a worker."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -12,7 +14,16 @@ class EnvFacts:
     action_space: str
     #: Whether every action value has both bounds.
     bounded: bool
-    mujoco: bool
+    #: How many values an observation has beside its images, and the shape of each image.
+    values: int
+    images: Sequence[Sequence[int]]
+    #: Whether it has goals and `compute_reward`, and whether it masks actions.
+    has_goals: bool
+    has_masks: bool
+    #: "Atari", "MuJoCo", "PyBullet", "Box2D" or "Robotics", if it is one of those.
+    family: str | None
+    #: The preprocessing of an Atari game.
+    atari: dict[str, int] | None
     #: The user's limit, or else the registered one. It applies beneath the wrappers.
     max_episode_steps: int | None
     #: Whether its instances disturb each other unless each has a process of its own.
@@ -25,3 +36,13 @@ class EnvFacts:
     versions: dict[str, str]
     #: For each module of the user's own that it imported: its file, and the digest of that file.
     sources: dict[str, list[str]]
+
+    @property
+    def observation_bytes(self) -> int:
+        return 4 * self.values + sum(map(math.prod, self.images))
+
+    @property
+    def conditions(self) -> set[tuple[str, str | None]]:
+        """What a setting's `when` can ask of an environment, as far as it holds."""
+        kinds = {"Vector": self.values, "Image": self.images}
+        return {("actions", self.actions), ("family", self.family), *(("observations", k) for k in kinds if kinds[k])}

@@ -8,6 +8,7 @@ from typing import Any
 
 from rlcompare.adapter.declaration import Library
 from rlcompare.errors import InputError, suggestion
+from rlcompare.plan.facts import EnvFacts
 from rlcompare.registry import Registry, algorithms_of
 from rlcompare.spec.files import read_config
 from rlcompare.spec.preset_files import SHIPPED, all_presets, is_config_path
@@ -38,7 +39,9 @@ class Catalog:
     """The algorithms and presets that a request may name."""
 
     def __init__(self, registry: Registry, libraries: list[Library]) -> None:
-        self._algorithms = sorted({name for library in registry.libraries.values() for name in algorithms_of(library)})
+        self._algorithms = sorted(
+            {name for library in registry.libraries.values() for name in (*algorithms_of(library), *library.refused)}
+        )
         self._presets = all_presets(registry.libraries.values())
         self._in_study = all_presets(libraries)
 
@@ -60,12 +63,12 @@ class Catalog:
             raise InputError(sentence(request.source, f"There is no algorithm or preset {name!r}. {hint}"))
         return Choice(name, preset, (*layers, Sourced(item, request.source), Sourced(request.flags, "")))
 
-    def stack(self, choice: Choice, env: str) -> tuple[Sourced, ...]:
+    def stack(self, choice: Choice, env: EnvFacts) -> tuple[Sourced, ...]:
         """Return all layers for an environment, earliest first. They are the same for every library."""
         if choice.preset:
             return (choice.preset, *choice.layers)
         for name, preset in self._defaults:
-            if preset.algorithm == choice.algorithm and env in preset.default_for:
+            if preset.algorithm == choice.algorithm and env.id in preset.default_for:
                 return (Sourced(preset, f"The preset {name}", is_preset=True), *choice.layers)
         return choice.layers
 

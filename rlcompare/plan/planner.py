@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from importlib import metadata
 from itertools import product
@@ -11,18 +11,23 @@ from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library, Published
 from rlcompare.errors import InputError
+from rlcompare.plan import inputs
 from rlcompare.plan.entries import Entry, Plan
 from rlcompare.plan.facts import EnvFacts
-from rlcompare.plan.layers import Catalog, Choice, Sourced, latest
-from rlcompare.plan.resolution import Written, nearest_multiple, require_multiple
+from rlcompare.plan.fitting import able, fitted, published_for
+from rlcompare.plan.layers import Catalog, Sourced, latest
+from rlcompare.plan.resolution import Conditions, Written, nearest_multiple, require_multiple
 from rlcompare.plan.translation import translate
-from rlcompare.registry import Registry, algorithms_of, installed_versions
+from rlcompare.registry import Registry, installed_versions
 from rlcompare.spec.nesting import merged, nested
 from rlcompare.spec.request import Request
-from rlcompare.spec.settings import SQUASHING
 from rlcompare.spec.study import DEFAULTS_MODE, Env, Layer
 
 DEFAULT_STEPS, DEFAULT_INTERVALS, DEFAULT_EPISODES = 100_000, 20, 10
+MOST_RUNS = 200_000
+
+#: What learning on Atari has meant since the first DQN. It lies beneath every preset.
+_ATARI = {"reward_clip": 1.0, "end_on_life_loss": True}
 
 Inspect = Callable[[Sequence[Env]], Sequence[EnvFacts]]
 
@@ -56,6 +61,9 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
     study = request.study
     libraries = registry.select(study.libraries)
     named = {registry.find(name).name for name in study.libraries if name.lower() != "all"}
+    factors = (libraries, study.algorithms, study.envs, study.mode, study.seeds)
+    if (runs := math.prod(map(len, factors))) > MOST_RUNS:
+        raise InputError(f"The study has {runs:,} runs, and a plan holds at most {MOST_RUNS:,}. Split it.")
     catalog = Catalog(registry, libraries)
     choices = [catalog.choice(item, request) for item in study.algorithms]
     notices = list(registry.problems.values())
@@ -63,19 +71,23 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
 
     rivals = defaultdict(list)
     for (env, facts), choice, mode in product(envs, choices, study.mode):
-        stack = catalog.stack(choice, facts.id)
-        for library, algorithm in _able(libraries, named, choice, facts, mode, notices):
+        stack = catalog.stack(choice, facts)
+        for library, algorithm in able(libraries, named, choice, facts, mode, notices):
             draft = _draft(library, algorithm, mode, env, facts, stack)
             rivals[env.model_dump_json(), draft.steps].append(draft)
 
     versions = cache(lambda name: installed_versions(registry.libraries[name]) | _common_versions())
-    kinds = {facts.actions for _, facts in envs}
+    conditions = set().union(*(facts.conditions for _, facts in envs))
+    start = {"init_from": inputs.policy(study.init_from)} if study.init_from else {}
+    datasets = cache(lambda name: inputs.dataset(name, request.folder))
     device = "cpu" if study.device == "auto" else study.device  # A GPU does not pay for networks of this size.
     entries: dict[str, Entry] = {}
     for drafts in rivals.values():
         stride = math.lcm(*(draft.n_envs for draft in drafts))
         for draft in drafts:
-            entry = _entry(draft, stride, kinds, device, versions(draft.library.name), registry)
+            entry = _entry(draft, stride, conditions, device, versions(draft.library.name), registry)
+            data = {"dataset": datasets(name)} if (name := entry.spec["settings"].get("dataset")) else {}
+            entry = replace(entry, inputs=start | data, spec={**entry.spec, **{k: v.path for k, v in start.items()}})
             entries.setdefault(entry.entry_id, entry)
             if (agreed := _budget_and_interval(draft, stride)) != _budget_and_interval(draft, draft.n_envs):
                 notices.append(
@@ -85,55 +97,17 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
     return Plan(tuple(entries.values()), tuple(study.seeds), tuple(dict.fromkeys(notices)))
 
 
-def _able(
-    libraries: list[Library], named: set[str], choice: Choice, env: EnvFacts, mode: str, notices: list[str]
-) -> Iterator[tuple[Library, Algorithm]]:
-    """Yield the libraries that can run a choice. One that cannot is an error if it was named, else a notice."""
-    problems = {library.name: _mismatch(library, choice.algorithm, env, mode) for library in libraries}
-    for library in libraries:
-        if not (problem := problems[library.name]):
-            yield library, algorithms_of(library)[choice.algorithm]
-        elif library.name in named or all(problems.values()):
-            raise InputError(problem)
-        else:
-            notices.append(f"Left out: {problem}")
-
-
-def _mismatch(library: Library, name: str, env: EnvFacts, mode: str) -> str | None:
-    algorithm = algorithms_of(library).get(name)
-    fitting = [other.name for other in library.algorithms if not _unfit(other, env)]
-    fits = f"In {library.name}, these fit {env.id}: {', '.join(fitting)}." if fitting else "Nor can its others."
-    if algorithm is None:
-        return f"{library.name} has no {name}. {fits if fitting else ''}".strip()
-    if need := _unfit(algorithm, env):
-        return f"{library.name} {name} needs {need}, and {env.id} has {env.action_space}. {fits}"
-    if mode == DEFAULTS_MODE and _published(algorithm, env) is None:
-        return f"The plugin of {library.name} declares no published settings for {name} with {env.actions} actions."
-    return None
-
-
-def _unfit(algorithm: Algorithm, env: EnvFacts) -> str | None:
-    """Say what an algorithm needs that the environment lacks."""
-    if env.actions not in algorithm.actions:
-        return f"{' or '.join(algorithm.actions)} actions"
-    if (algorithm.like or algorithm.name) in SQUASHING and not env.bounded:
-        return "actions with finite bounds"
-    return None
-
-
-def _published(algorithm: Algorithm, env: EnvFacts) -> Published | None:
-    return (algorithm.published.get("MuJoCo") if env.mujoco else None) or algorithm.published.get(env.actions)
-
-
 def _draft(
     library: Library, algorithm: Algorithm, mode: str, env: Env, facts: EnvFacts, stack: tuple[Sourced, ...]
 ) -> _Draft:
-    published = _published(algorithm, facts) if mode == DEFAULTS_MODE else None
+    published = published_for(algorithm, facts) if mode == DEFAULTS_MODE else None
     if published:  # A preset then supplies only the budget and the evaluation.
         presets = [sourced.layer for sourced in stack if sourced.is_preset]
         kept = {key: getattr(layer, key) for layer in presets for key in ("steps", "evaluation")}
         base = Layer().model_copy(update={**kept, "settings": dict(published.settings)})
         stack = (Sourced(base, published.source, is_preset=True), *stack[len(presets) :])
+    if facts.family == "Atari":
+        stack = (Sourced(Layer.model_construct(settings=_ATARI), "Atari", is_preset=True), *stack)
     return _Draft(library, mode, env, facts, published, stack, Written.collect(library.name, algorithm, stack))
 
 
@@ -150,11 +124,11 @@ def _budget_and_interval(draft: _Draft, stride: int) -> tuple[int, int]:
 
 
 def _entry(
-    draft: _Draft, stride: int, kinds: set[str], device: str, versions: dict[str, str], registry: Registry
+    draft: _Draft, stride: int, conditions: Conditions, device: str, versions: dict[str, str], registry: Registry
 ) -> Entry:
     library, algorithm, facts = draft.library, draft.written.algorithm, draft.facts
     budget, every = _budget_and_interval(draft, stride)
-    settings = draft.written.resolve(budget, facts.actions, kinds)
+    settings = fitted(draft.written.resolve(budget, facts.conditions, conditions), facts, draft.env.shared, budget)
     natives = [
         nested(values)
         for sourced in draft.stack
@@ -165,13 +139,9 @@ def _entry(
     spec = {
         "libraries": [library.name],
         "algorithms": [algorithm.name],
-        "envs": [{**draft.env.model_dump(), "id": facts.id, "max_episode_steps": facts.max_episode_steps}],
+        "envs": [_env(draft)],
         "steps": budget,
-        "evaluation": {
-            "every": every,
-            "episodes": draft.evaluation("episodes", DEFAULT_EPISODES),
-            "sample_actions": draft.evaluation("sample_actions", False),
-        },
+        "evaluation": _evaluation(draft, every),
         "mode": draft.mode,
         "settings": settings,
         "native": {library.name: passed} if passed else {},
@@ -181,6 +151,30 @@ def _entry(
     source = draft.published.source if draft.published else None
     label = latest(sourced.layer.label for sourced in draft.stack)
     return Entry(library, algorithm, facts, spec, translation, source, {**facts.versions, **versions}, label)
+
+
+def _env(draft: _Draft) -> dict[str, Any]:
+    env, facts = draft.env.model_dump(exclude={"atari", "shared"}), draft.facts
+    env |= {"id": facts.id, "max_episode_steps": facts.max_episode_steps}
+    if facts.family == "Atari":
+        env["atari"] = facts.atari or False
+    return env | ({"shared": True} if draft.env.shared else {})
+
+
+def _evaluation(draft: _Draft, every: int) -> dict[str, Any]:
+    """Of a number of episodes and a number of steps, the later one counts. Rules that are not in use are left out."""
+    lengths = [
+        sourced.layer.evaluation.model_dump(include={"episodes", "steps"}, exclude_none=True) for sourced in draft.stack
+    ]
+    length = latest(filter(None, lengths), {"episodes": DEFAULT_EPISODES})
+    others = {key: draft.evaluation(key) for key in ("epsilon", "max_episode_steps", "env_kwargs")}
+    if draft.env.shared and others["env_kwargs"]:
+        raise InputError(f"{draft.facts.id} is shared, so evaluation cannot have env_kwargs of its own.")
+    limit = draft.facts.max_episode_steps
+    if draft.env.shared and limit and (others["max_episode_steps"] or 0) > limit:
+        raise InputError(f"{draft.facts.id} is shared, so evaluation episodes cannot outlast its limit of {limit}.")
+    sampled = {"sample_actions": draft.evaluation("sample_actions", False)}
+    return {"every": every, **length, **sampled, **{key: value for key, value in others.items() if value}}
 
 
 def _common_versions() -> dict[str, str]:

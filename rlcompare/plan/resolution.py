@@ -11,6 +11,10 @@ from rlcompare.spec.settings import OTHER_NAMES, SHARED, settings_of
 from rlcompare.spec.study import sentence
 from rlcompare.spec.values import setting_value
 
+#: Pairs such as ("actions", "Box"), as `EnvFacts.conditions` gives them.
+Conditions = Collection[tuple[str, str | None]]
+_OF_ENVIRONMENT = {"actions": "actions are", "observations": "observations are", "family": "the environment is"}
+
 
 @dataclass(frozen=True)
 class Written:
@@ -38,20 +42,23 @@ class Written:
         except ValueError as error:
             raise InputError(sentence(sourced.source if sourced else "", f"{name} {error}")) from None
 
-    def resolve(self, budget: int, actions: str, actions_in_study: Collection[str]) -> dict[str, Any]:
-        """Return the settings that count for this run. One that the user gave to no effect is refused."""
+    def resolve(self, budget: int, here: Conditions, in_study: Conditions = ()) -> dict[str, Any]:
+        """Return the settings that count on an environment. One that the user gave to no effect is refused."""
         values = {name: self.value(name, budget) for name in self.declared}
-        resolved = {}
-        for name, setting in self.declared.items():
-            other, allowed = setting.when or ("", ())
-            if not other or {**values, "actions": actions}.get(other) in allowed:
-                resolved[name] = values[name]
-            elif name in self.given and not self.given[name][1].is_preset:
-                if other == "actions" and set(allowed) & set(actions_in_study):
-                    continue
-                needed = " or ".join(str(value).lower() if isinstance(value, bool) else value for value in allowed)
-                problem = f"{name} has no effect unless {other} {'are' if other == 'actions' else 'is'} {needed}"
-                raise InputError(sentence(self.given[name][1].source, problem))
+
+        def counts(name: str, conditions: Conditions) -> bool:
+            other, allowed = self.declared[name].when or ("", ())
+            if other in _OF_ENVIRONMENT:
+                return any((other, kind) in conditions for kind in allowed)
+            return not other or (other in values and values[other] in allowed and counts(other, conditions))
+
+        for name, (_, sourced) in self.given.items():
+            if not (sourced.is_preset or counts(name, here) or counts(name, in_study)):
+                other, allowed = self.declared[name].when or ("", ())
+                needed = " or ".join(str(value).lower() if isinstance(value, bool) else str(value) for value in allowed)
+                problem = f"{name} has no effect unless {_OF_ENVIRONMENT.get(other, f'{other} is')} {needed}"
+                raise InputError(sentence(sourced.source, problem))
+        resolved = {name: value for name, value in values.items() if counts(name, here)}
         return _consistent(resolved) if (self.algorithm.like or self.algorithm.name) in SHARED else resolved
 
 
@@ -75,17 +82,17 @@ def _consistent(settings: dict[str, Any]) -> dict[str, Any]:
         require_multiple("rollout_steps", settings["rollout_steps"], n_envs)
         if settings.get("batch_size"):
             settings["batch_size"] = min(settings["batch_size"], settings["rollout_steps"])
-        if settings["normalize_advantage"] and 1 in (settings["rollout_steps"], settings.get("batch_size")):
+        if settings.get("normalize_advantage") and 1 in (settings["rollout_steps"], settings.get("batch_size")):
             raise InputError("normalize_advantage needs rollout_steps and batch_size of at least 2.")
-    if "train_freq" in settings:
+    if settings.get("value_min", 0) >= settings.get("value_max", 1):
+        raise InputError("value_min must be below value_max.")
+    if {"train_freq", "gradient_steps", "buffer_size"} <= set(settings):
         if n_envs % settings["train_freq"] == 0:  # The environments step together, so these rounds fall due together.
             settings["gradient_steps"] *= n_envs // settings["train_freq"]
             settings["train_freq"] = n_envs
         require_multiple("train_freq", settings["train_freq"], n_envs)
-        if settings["buffer_size"] < n_envs * settings["n_step"]:
-            raise InputError(
-                f"buffer_size must be at least n_envs times n_step, which is {n_envs * settings['n_step']}."
-            )
+        if settings["buffer_size"] < (least := n_envs * settings.get("n_step", 1)):
+            raise InputError(f"buffer_size must be at least n_envs times n_step, which is {least}.")
     return settings
 
 

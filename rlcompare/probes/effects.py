@@ -30,6 +30,10 @@ def idle_settings(subject: Subject) -> list[str]:
         if name in CORE or name not in subject.algorithm.mapping:
             continue
         context = _NEEDS.get(name, {}) | _condition(setting)
+        if name == "hindsight":
+            context["observations"] = "Goal"
+        if context.get("observations") == "Image" and "Image" not in subject.algorithm.observations:
+            continue
         base = subject.brief(**context)
         if name not in base["settings"]:
             continue
@@ -44,7 +48,10 @@ def idle_settings(subject: Subject) -> list[str]:
 
 
 def _condition(setting: Setting) -> dict[str, Any]:
-    return {setting.when[0]: setting.when[1][0]} if setting.when and setting.when[0] != "actions" else {}
+    """Return the changes under which a setting counts. "observations" among them chooses the environment."""
+    return (
+        {setting.when[0]: setting.when[1][0]} if setting.when and setting.when[0] not in ("actions", "family") else {}
+    )
 
 
 def _other_values(setting: Setting, value: Any, steps: int) -> Iterator[Any]:
@@ -62,8 +69,8 @@ def _nearby(setting: Setting, value: Any) -> Any:
     if setting.kind == "flag":
         return not value
     if setting.kind == "sizes":
-        return [size + 1 for size in value]
+        return [size + 1 for size in value] or [4]
     if setting.kind == "integer":
-        return value // 2 if value and value == setting.at_most else 2 * (value or 1)
+        return value // 2 if value and value == setting.at_most else 2 * (value or 2)
     level = value[0][1] if isinstance(value, list) else value
     return level / 2 if level else 0.5

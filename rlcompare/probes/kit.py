@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rlcompare.adapter.declaration import Algorithm, Library
+from rlcompare.adapter.declaration import ACTION_KINDS, Algorithm, Library
 from rlcompare.errors import InputError, suggestion
 from rlcompare.registry import algorithms_of, discover
 from rlcompare.runner.planning import preload_for
@@ -15,7 +15,7 @@ from rlcompare.runner.pool import Pool, Task
 from rlcompare.spec.request import Names
 from rlcompare.spec.study import listed
 
-PASS, FAIL, EXCEPTION = "pass", "fail", "exception"
+PASS, FAIL, EXCEPTION, UNDECLARED = "pass", "fail", "exception", "-"
 
 #: Each check, and the trial that decides it.
 CHECKS = {
@@ -31,7 +31,14 @@ CHECKS = {
     "termination": "endings",
     "settings": "settings",
     "saving": "saving",
+    "resume": "resume",
+    "images": "images",
 }
+
+#: These trials do not depend on the kind of action, and run on the first that is declared; Box leaves no setting out.
+_ONCE = ("settings", "images")
+#: Several choices at once change only how actions are coded, which these trials show.
+_OF_CODING = ("greedy", "action_bounds", "saving", "cues")
 
 
 def probe(
@@ -45,7 +52,7 @@ def probe(
     """Judge adapters by their behaviour, on each kind of action space that they declare.
 
     Returns a row for each check of each algorithm: `library`, `algorithm`, `check`, `status` and `cause`. The status is
-    "pass", "fail", or "exception" if the plugin declares one; such a check is not run.
+    "pass", "fail", "exception" if the plugin declares one, or "-" for "resume" and "images" if it does not claim them.
     """
     wanted = list(CHECKS) if checks is None else listed(checks)
     subjects = list(chosen_algorithms(lib, algorithms))
@@ -80,17 +87,26 @@ def chosen_algorithms(lib: Names, algorithms: Names | None) -> Iterator[tuple[Li
 
 
 def _tasks(library: Library, algorithm: Algorithm, checks: list[str], seed: int) -> Iterator[Task]:
-    trials = dict.fromkeys(CHECKS[check] for check in checks if check not in algorithm.exceptions)
-    for trial, actions in product(trials, algorithm.actions):
-        if trial == "settings" and actions != "Box" and "Box" in algorithm.actions:
-            continue  # It is the longest trial, and Box actions leave no setting out.
+    trials = dict.fromkeys(
+        CHECKS[check] for check in checks if check not in algorithm.exceptions and _applies(algorithm, check)
+    )
+    kinds = [kind for kind in ACTION_KINDS if kind in algorithm.actions]
+    for trial, actions in product(trials, kinds):
+        if actions != kinds[0] and (trial in _ONCE or (actions.startswith("Multi") and trial not in _OF_CODING)):
+            continue
         payload = {"library": library.name, "algorithm": algorithm.name, "actions": actions}
         yield Task("rlcompare.probes.checks:trial", {**payload, "trial": trial, "seed": seed}, preload_for(algorithm))
+
+
+def _applies(algorithm: Algorithm, check: str) -> bool:
+    return {"resume": algorithm.resumable, "images": "Image" in algorithm.observations}.get(check, True)
 
 
 def _verdict(algorithm: Algorithm, check: str, causes: list[tuple[str, str]]) -> dict[str, Any]:
     if check in algorithm.exceptions:
         return {"status": EXCEPTION, "cause": algorithm.exceptions[check]}
+    if not _applies(algorithm, check):
+        return {"status": UNDECLARED, "cause": None}
     if not causes:
         return {"status": PASS, "cause": None}
     kinds, texts = zip(*sorted(causes), strict=True)

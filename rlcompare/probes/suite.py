@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import pytest
 
-from rlcompare.probes.kit import CHECKS, EXCEPTION, PASS, chosen_algorithms, probe
+from rlcompare.probes.kit import CHECKS, EXCEPTION, PASS, UNDECLARED, chosen_algorithms, probe
 
 _probe_once = cache(probe)
 
@@ -24,5 +24,7 @@ class ConformanceTests:
         verdict = _probe_once(self.library).set_index(["algorithm", "check"]).loc[algorithm, check]
         if verdict["status"] == EXCEPTION:
             pytest.xfail(verdict["cause"])
+        if verdict["status"] == UNDECLARED:
+            pytest.skip("The algorithm does not declare it.")
         if verdict["status"] != PASS:
             pytest.fail(verdict["cause"], pytrace=False)

@@ -1,20 +1,40 @@
 """One instance of the user's environment, kept from disturbing the agent and the other instances."""
 
-import os
-import signal
 import sys
-import traceback
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from multiprocessing.connection import Connection
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from rlcompare.errors import RunError
+from rlcompare.protocol import atari
+from rlcompare.protocol.copying import copied, restored
 from rlcompare.protocol.making import is_gymnasiums_own, make_env
-from rlcompare.protocol.processes import PROCESSES, described, end_with_parent
 from rlcompare.protocol.seeding import OwnGlobals, generators_within, reseed, seed_globals
+
+#: Past this many steps without a seeded reset, an episode is no longer kept for replaying. An Atari game fits.
+_LONGEST_HISTORY = 40_000
+
+
+class Outcome(NamedTuple):
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    #: What `info` says under "is_success" or "success", if anything.
+    success: bool | None = None
+    life_lost: bool = False
+
+
+class Saved(NamedTuple):
+    """The ways back to an instance's state."""
+
+    history: list[tuple[str, Any]] | None
+    copy: bytes | None
+    observation: Any
+    info: dict[str, Any]
 
 
 class Instance:
@@ -35,35 +55,113 @@ class Instance:
                 self.env = make_env(spec)
         self._generators = [] if self._trusted else generators_within(self.env)
         self._globals: AbstractContextManager[None] = nullcontext() if self._trusted else own
+        self._is_atari = atari.is_atari(self.env)
+        #: Each call since the last seeded reset.
+        self._history: list[tuple[str, Any]] | None = None
+        self._observation: Any = None
+        self._info: Mapping[str, Any] = {}
+        self._is_lost = False
+        self._batches_goals: bool | None = None
 
     def spaces(self) -> tuple[Any, Any]:
         return self.env.observation_space, self.env.action_space
 
-    def episode_limit(self) -> int | None:
-        return self.env.spec.max_episode_steps if self.env.spec else None
+    def has_limit(self) -> bool:
+        return self._is_atari or bool(self.env.spec and self.env.spec.max_episode_steps)
 
     def reset(self, seed: int) -> Any:
-        with self._globals:
-            if not self._trusted:
-                self._seed_what_reset_may_forget(seed)
-            result = self.env.reset(seed=seed)
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping | None)):
-            raise RunError(f"reset must return (observation, info), as Gymnasium asks, and gave {result!r:.200}.")
-        return result[0]
+        goes_on = self._is_atari and self._history and len(self._history) < atari.STEPS_PER_SEED
+        return self._reset(None if goes_on else seed)
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool]:
+    def step(self, action: Any) -> Outcome:
+        if self._is_lost:
+            return Outcome(self._observation, 0.0, False, True)
+        if self._history is not None:
+            self._history.append(("step", action.copy() if isinstance(action, np.ndarray) else action))
+            if len(self._history) > _LONGEST_HISTORY:
+                self._history = None
         with self._globals:
-            observation, reward, terminated, truncated, _ = self.env.step(action)
+            self._observation, reward, terminated, truncated, info = self.env.step(action)
         if type(reward) is not float:
             try:
                 reward = float(np.asarray(reward).item())
             except (TypeError, ValueError):
                 raise RunError(f"A reward must be one number, and step gave {reward!r:.200}.") from None
-        return observation, reward, bool(terminated), bool(truncated)
+        if not info or not isinstance(info, Mapping):
+            self._info = {}
+            return Outcome(self._observation, reward, bool(terminated), bool(truncated))
+        life_lost = self._is_atari and info.get("lives", 0) < self._info.get("lives", 0)
+        self._info, success = info, info.get("is_success", info.get("success"))
+        truncated = bool(truncated or info.get("needs_reset"))
+        success = bool(success) if isinstance(success, int | float | np.number | np.bool_) else None
+        return Outcome(self._observation, reward, bool(terminated), truncated, success, life_lost)
+
+    def action_mask(self) -> Any:
+        """Ask `action_masks()`, as SB3 does, or else take "action_mask" from the latest info, if it is there."""
+        if not self.env.has_wrapper_attr("action_masks"):
+            return self._info.get("action_mask")
+        with self._globals:
+            return self.env.get_wrapper_attr("action_masks")()
+
+    def goal_rewards(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+        """Call `compute_reward` on the whole batch if that gives what it gives row by row, as is seen at first."""
+        compute, infos = self.env.get_wrapper_attr("compute_reward"), np.array([{} for _ in achieved])
+        with self._globals:
+            if self._batches_goals:
+                return np.asarray(compute(achieved, desired, infos), float).reshape(len(infos))
+            rewards = np.array(list(map(compute, achieved, desired, infos)), float).reshape(len(infos))
+            if self._batches_goals is None and len(set(rewards.tolist())) > 1:
+                self._batches_goals = False
+                with suppress(Exception):
+                    whole = np.asarray(compute(achieved, desired, infos), float).reshape(len(infos))
+                    self._batches_goals = np.array_equal(rewards, whole)
+        return rewards
+
+    def render(self) -> Any:
+        with self._globals:
+            return self.env.render()
+
+    def save(self, with_copy: bool) -> Saved:
+        info = {key: self._info[key] for key in ("lives", "action_mask") if key in self._info}
+        copy = copied((self.env, self._generators, self._globals)) if with_copy else None
+        return Saved(self._history, copy, self._observation, info)
+
+    def restore(self, saved: Saved) -> bool:
+        """Bring a new instance to a saved state. If that fails, its next step cuts the episode short.
+
+        Replaying the episode moves a simulator that lives outside Python. The copy then adds what earlier episodes
+        left behind, such as the level of a curriculum.
+        """
+        is_replayed = False
+        if saved.history:
+            with suppress(Exception):  # Off its old path, an environment may well refuse an action.
+                for method, argument in saved.history:
+                    getattr(self, method)(argument)
+                is_replayed = data_equivalence(self._observation, saved.observation, exact=True)
+        if parts := saved.copy and restored(saved.copy):
+            self._replayed = self.env  # It may own the simulator that the copy refers to.
+            self.env, self._generators, self._globals = parts
+        self._history, self._observation, self._info = saved.history, saved.observation, saved.info
+        self._is_lost = not (is_replayed or parts)
+        if self._is_lost:
+            self._history = None
+        return not self._is_lost
 
     def close(self) -> None:
         with self._globals:
             self.env.close()
+
+    def _reset(self, seed: int | None) -> Any:
+        with self._globals:
+            if not self._trusted and seed is not None:
+                self._seed_what_reset_may_forget(seed)
+            result = self.env.reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping | None)):
+            raise RunError(f"reset must return (observation, info), as Gymnasium asks, and gave {result!r:.200}.")
+        earlier = self._history if seed is None and self._history else []
+        self._history = [*earlier, ("_reset", seed)]
+        self._observation, self._info, self._is_lost = result[0], result[1] or {}, False
+        return self._observation
 
     def _seed_what_reset_may_forget(self, seed: int) -> None:
         seed_globals(seed)
@@ -72,62 +170,3 @@ class Instance:
             [base.np_random, base.observation_space, base.action_space, *self._generators]
         ):
             reseed(generator, seed + offset * 2**31)
-
-
-class Isolated:
-    """An instance in a process of its own, for environments whose instances share state through a module or class."""
-
-    def __init__(self, spec: Mapping[str, Any], seed: int) -> None:
-        self._pipe, theirs = PROCESSES.Pipe()
-        self._process = PROCESSES.Process(target=_serve, args=(theirs, spec, seed, os.getpid()))
-        self._process.start()
-        theirs.close()
-        self._answer()
-
-    def spaces(self) -> tuple[Any, Any]:
-        return self._call("spaces")
-
-    def episode_limit(self) -> int | None:
-        return self._call("episode_limit")
-
-    def reset(self, seed: int) -> Any:
-        return self._call("reset", seed)
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool]:
-        return self._call("step", action)
-
-    def close(self) -> None:
-        self._call("close")
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
-
-    def _call(self, method: str, *arguments: Any) -> Any:
-        self._pipe.send((method, arguments))
-        return self._answer()
-
-    def _answer(self) -> Any:
-        try:
-            result, problem = self._pipe.recv()
-        except (EOFError, OSError):
-            self._process.join()
-            raise RunError(f"The environment's process died with exit code {self._process.exitcode}.") from None
-        if problem:
-            raise RunError(problem)
-        return result
-
-
-AnyInstance = Instance | Isolated
-
-
-def _serve(pipe: Connection, spec: Mapping[str, Any], seed: int, parent: int) -> None:
-    end_with_parent(parent, signal.SIGKILL)
-    try:
-        instance = Instance(spec, seed)
-        pipe.send((None, None))
-        while True:
-            method, arguments = pipe.recv()
-            pipe.send((getattr(instance, method)(*arguments), None))
-    except Exception as error:
-        traceback.print_exc()
-        pipe.send((None, described(error)))

@@ -11,6 +11,7 @@ import gymnasium
 from gymnasium.envs.registration import find_highest_version, get_env_id, load_env_creator, parse_env_id
 
 from rlcompare.errors import RunError, suggestion
+from rlcompare.protocol import atari, families
 from rlcompare.spec.nesting import tuples_restored
 
 
@@ -36,6 +37,9 @@ def registered_id(written: str) -> str:
     module, colon, name = written.rpartition(":")
     if colon:
         import_user_module(module)
+    elif name not in gymnasium.registry:
+        families.register(name)
+    families.refuse_retired(name)
     if name in gymnasium.registry:
         return name
     try:
@@ -46,6 +50,8 @@ def registered_id(written: str) -> str:
         if version is None:
             return get_env_id(namespace, stem, newest)
         hint = f"Did you mean {get_env_id(namespace, stem, newest)!r}?"
+        if version < newest:
+            raise RunError(f"There is no environment {name!r} any more. {hint}")
     elif not (hint := suggestion(name, gymnasium.registry)).endswith("?"):
         hint = ""
     if not colon:
@@ -60,7 +66,10 @@ def make_env(spec: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
     name = registered_id(spec["id"])
     creator = gymnasium.spec(name).entry_point
     kwargs = _arguments(load_env_creator(creator) if isinstance(creator, str) else creator, spec["kwargs"])
-    env = gymnasium.make(name, max_episode_steps=spec["max_episode_steps"], disable_env_checker=True, **kwargs)
+    if options := atari.options_for(name, spec):
+        env = atari.make(name, kwargs, options, spec["max_episode_steps"])
+    else:
+        env = gymnasium.make(name, max_episode_steps=spec["max_episode_steps"], disable_env_checker=True, **kwargs)
     for wrapper in spec["wrappers"]:
         wrap = _wrapper(wrapper["id"])
         env = wrap(env, **_arguments(wrap, wrapper["kwargs"]))
@@ -70,9 +79,9 @@ def make_env(spec: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
 
 
 def is_gymnasiums_own(env: gymnasium.Env[Any, Any], spec: Mapping[str, Any]) -> bool:
-    """Tell whether only Gymnasium's code runs in an environment. That draws from no global generator."""
+    """Tell whether only Gymnasium's or ALE's code runs in an environment. That draws from no global generator."""
     modules = [type(env.unwrapped).__module__, *(wrapper["id"] for wrapper in spec["wrappers"])]
-    return ":" not in spec["id"] and all(module.startswith("gymnasium.") for module in modules)
+    return ":" not in spec["id"] and all(module.startswith(("gymnasium.", "ale_py.")) for module in modules)
 
 
 def _arguments(function: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class ObservationFilter:
     """Standardises observations, if asked to, while they still have all their digits."""
 
     def __init__(self, size: int, settings: Mapping[str, Any]) -> None:
-        self._moments = Moments((size,)) if settings["normalize_observations"] else None
+        self._moments = Moments((size,)) if settings.get("normalize_observations") else None
         self._clip = settings.get("observation_clip") or np.inf
 
     def update(self, raw: np.ndarray) -> None:
@@ -43,11 +43,12 @@ class ObservationFilter:
         return raw.astype(np.float32)
 
     def save(self) -> dict[str, np.ndarray]:
-        return {"mean": self._moments.mean, "variance": self._moments.variance} if self._moments else {}
+        return {name: np.array(value) for name, value in vars(self._moments).items()} if self._moments else {}
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> None:
         if self._moments:
             self._moments.mean, self._moments.variance = arrays["mean"], arrays["variance"]
+            self._moments.count = int(arrays["count"])
 
 
 class RewardFilter:
@@ -64,11 +65,17 @@ class RewardFilter:
         if self._moments:  # Counting the returns before the first step keeps equal first rewards from dividing by zero.
             self._moments.update(self._returns)
 
-    def __call__(self, raw: np.ndarray, ended: np.ndarray) -> np.ndarray:
+    def __call__(self, raw: np.ndarray, ended: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """Take in one step of the environments in `rows`."""
+        if self._moments:
+            returns = self._returns[rows]
+            returns[:] = returns * self._gamma + raw * self._scale
+            self._moments.update(returns)
+            returns[ended] = 0
+        return self.frozen(raw)
+
+    def frozen(self, raw: np.ndarray) -> np.ndarray:
         rewards = raw * self._scale
         if self._moments:
-            self._returns = self._returns * self._gamma + rewards
-            self._moments.update(self._returns)
-            self._returns[ended] = 0
             rewards /= self._moments.deviation
         return rewards.clip(-self._clip, self._clip) if self._clip else rewards

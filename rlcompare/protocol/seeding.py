@@ -4,14 +4,13 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from gymnasium import Env, Space
 
-AGENT, CONSTRUCTION, TRAINING, EVALUATION, EVALUATION_POLICY = range(5)
+AGENT, CONSTRUCTION, TRAINING, EVALUATION, EVALUATION_POLICY, EVALUATION_EPSILON = range(6)
 
 _BITS: Any = np.random.bit_generator
 
@@ -20,14 +19,6 @@ def derived_seed(seed: int, stream: int, *position: int) -> int:
     """Derive a seed that fits a signed 32-bit integer. Only evaluation episodes get odd ones, so none is trained on."""
     drawn = int(np.random.SeedSequence(seed, spawn_key=(stream, *position)).generate_state(1)[0])
     return (drawn >> 2 << 1) | (stream == EVALUATION)
-
-
-def episode_seeds(seed: int, environment: int) -> Iterator[int]:
-    """Yield a seed for each episode of one training environment.
-
-    Seeding only the first would not do: `reset(seed=None)` often ends in `np.random.seed(None)`.
-    """
-    return (derived_seed(seed, TRAINING, environment, episode) for episode in count())
 
 
 def seed_globals(seed: int) -> None:
@@ -57,21 +48,36 @@ def reseed(generator: Any, seed: int) -> None:
         generator.seed(divmod(seed, 2**31) if isinstance(generator, np.random.RandomState) else seed)
 
 
+def global_states(device: str) -> tuple[Any, ...]:
+    import torch
+
+    gpu = None if device == "cpu" else torch.cuda.get_rng_state(device)
+    return random.getstate(), np.random.get_state(), torch.get_rng_state(), gpu
+
+
+def set_global_states(states: tuple[Any, ...], device: str) -> None:
+    import torch
+
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    torch.set_rng_state(states[2])
+    if device != "cpu":
+        torch.cuda.set_rng_state(states[3], device)
+
+
 @contextmanager
 def borrowed_globals(seed: int, device: str) -> Iterator[None]:
     """Seed the global generators for a while, then put them back exactly as they were."""
     import torch
 
-    python, numpy = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
-        seed_globals(seed)
-        if device != "cpu":
-            torch.cuda.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(python)
-            np.random.set_state(numpy)
+    states = global_states(device)
+    seed_globals(seed)
+    if device != "cpu":
+        torch.cuda.manual_seed_all(seed)
+    try:
+        yield
+    finally:
+        set_global_states(states, device)
 
 
 class OwnGlobals:
@@ -87,6 +93,9 @@ class OwnGlobals:
         self._entropy: Any = random.getrandbits
         with self:
             seed_globals(seed)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _entropy=random.getrandbits)  # Pickled, it is bound to a copy of the generator.
 
     def __enter__(self) -> None:
         self._swap()

@@ -1,60 +1,82 @@
 """One run, from its job to its rows."""
 
+import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import torch
 
-from rlcompare.adapter.agent import Agent, Setup
+from rlcompare.adapter.agent import Agent, Environments, Setup, Transitions
 from rlcompare.errors import RunError
+from rlcompare.protocol import datasets
 from rlcompare.protocol.clock import Clock
 from rlcompare.protocol.evaluation import EPISODE_CAP, Episode, evaluate
 from rlcompare.protocol.meter import BudgetSpent, Meter
+from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.seeding import AGENT, derived_seed, seed_globals
+from rlcompare.protocol.stepping import close
 from rlcompare.protocol.task import Task
+from rlcompare.protocol.weights import policy_arrays, read_arrays, take_policy
 
 NO_UPDATE = "It made no update within the budget, so its scores are those of an untrained policy."
 CAPPED = (
     f"The environment has no episode limit, so evaluation episodes were capped at {EPISODE_CAP} steps. "
     "Set max_episode_steps to choose the limit."
 )
-_REPORT_SECONDS = 0.5
-_NORMALIZER = "normalizer/"
+
+
+@dataclass
+class Record:
+    """What a run has found so far, apart from its training episodes."""
+
+    initial_weights: bytes
+    evaluations: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    metrics: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    caveats: list[str] = field(default_factory=list)
+    #: The step of the next evaluation point.
+    next_point: int = 0
+    latest_return: float | None = None
+    best_return: float = -math.inf
+    #: The latest of the policies with that return, and the step of its point.
+    best_policy: dict[str, np.ndarray] = field(default_factory=dict)
+    best_step: int | None = None
+
+    def note(self, caveat: str) -> None:
+        if caveat not in self.caveats:
+            self.caveats.append(caveat)
 
 
 class Training:
-    """Builds an agent and trains it under the protocol.
+    """Builds an agent and trains it under the protocol. `episodes` take the place of the job's dataset."""
 
-    `report` is called after each evaluation, and every half second between them, with the clock stopped.
-    """
-
-    def __init__(self, job: Mapping[str, Any], report: Callable[[], None] = lambda: None) -> None:
-        self._job, self._report = job, report
+    def __init__(
+        self, job: Mapping[str, Any], observer: Observer | None = None, episodes: Iterable[Any] | None = None
+    ) -> None:
+        self.job, self.observer = job, observer or Observer()
         self.clock, self.evaluation_clock = Clock(), Clock()
-        self.evaluations: dict[str, list[Any]] = defaultdict(list)
-        self.metrics: dict[str, list[Any]] = defaultdict(list)
-        self.caveats: list[str] = []
-        self.latest_return: float | None = None
-        self._next_point, self._next_report = 0, _REPORT_SECONDS
-
-        builder = resolve_name(job["builder"])
+        resolve_name(job["builder"])  # Before the environment's module, which might shadow what the library imports.
         self.task = Task(job)
-        self.meter = Meter(self.task, job, self.clock, self._before_step)
-        _tune_torch()  # After the environment's module, which may have set any of this.
-        seed = derived_seed(job["seed"], AGENT)
-        seed_globals(seed)
-        torch.manual_seed(seed)
-        self.meter.action_space.seed(seed)
-        self.agent: Agent = builder(Setup(deepcopy(job["native"]), self.meter, seed, job["steps"], job["device"]))
+        self.meter = Meter(self.task, job, self.clock, self)
+        if folder := job["inputs"].get("dataset"):
+            episodes = datasets.read_episodes(folder, self.task)
+        dataset = None if episodes is None else datasets.transitions(episodes, self.task, job["settings"])
+        self.agent = build_agent(job, self.meter, dataset)
+        if start := job["inputs"].get("init_from"):
+            self.load_policy(read_arrays(start))
+        self.record = Record(self._digest())
 
     def run(self) -> None:
-        initial = self.agent.save()
+        budget = self.job["steps"]
+        if self.task.is_shared and not self.record.next_point:
+            self._evaluate()
+            self.meter.begin_again()
         try:
             with self.clock.running(), suppress(BudgetSpent):
                 self.agent.learn()
@@ -63,50 +85,65 @@ class Training:
             if "probability tensor contains" in str(error):  # Torch's words, where finite weights overflow.
                 raise self._diverged("The policy's probabilities are NaN") from error
             raise
-        if self.meter.steps != self._job["steps"]:
-            raise RunError(f"The agent stopped after {self.meter.steps} of its {self._job['steps']} steps.")
-        self._evaluation_point()
-        if all(np.array_equal(initial.get(name, ()), array) for name, array in self.agent.save().items()):
-            self.caveats.append(NO_UPDATE)
-        for instance in self.task.training_instances:
-            instance.close()
+        if self.meter.steps != budget:
+            raise RunError(f"The agent stopped after {self.meter.steps} of its {budget} steps.")
+        self._evaluate()
+        if self._digest() == self.record.initial_weights:
+            self.record.note(NO_UPDATE)
+        close(self.task.training_instances)
 
     def score(self) -> list[Episode]:
-        return evaluate(self.agent, self.task, self._job, self.meter.steps)
+        return evaluate(self.agent, self.task, self.job, self.meter.steps)
 
     def save_policy(self) -> dict[str, np.ndarray]:
-        """Return the weights and the normaliser as plain arrays."""
-        return self.agent.save() | {_NORMALIZER + name: array for name, array in self.task.filter.save().items()}
+        return policy_arrays(self.agent, self.task)
 
     def load_policy(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.agent.load({name: array for name, array in arrays.items() if not name.startswith(_NORMALIZER)})
-        self.task.filter.load({name.removeprefix(_NORMALIZER): array for name, array in arrays.items()})
+        take_policy(self.agent, self.task, arrays)
 
-    def _before_step(self) -> None:
-        if self.meter.steps == self._next_point:
-            self._next_point += self._job["evaluation"]["every"]
-            self._evaluation_point()
-        elif self.clock.seconds >= self._next_report:
-            self._next_report = self.clock.seconds + _REPORT_SECONDS
-            with self.clock.running(False):
-                self._report()
+    def is_due(self) -> bool:
+        return self.meter.steps >= self.record.next_point
 
-    def _evaluation_point(self) -> None:
+    def before_step(self) -> None:
+        if self.is_due() and not (self.task.is_shared and "dataset" not in self.job["needs"]):
+            self._evaluate()
+        self.observer.before_step()
+
+    def between_episodes(self) -> None:
+        if self.task.is_shared and self.is_due() and self.meter.steps < self.job["steps"]:
+            self._evaluate()
+
+    def _evaluate(self) -> None:
+        """Score the policy once, for every point that is due. Only a shared environment makes that several."""
+        record, steps, every = self.record, self.meter.steps, self.job["evaluation"]["every"]
+        points = list(range(record.next_point, steps + 1, every))
+        record.next_point += every * len(points)
+        points += [steps] * (steps == self.job["steps"] and steps not in points)
         with self.clock.running(False):
             with self.evaluation_clock.running():
                 self._require_finite_weights()
                 episodes = self.score()
-            point = {"step": self.meter.steps, "train_episodes": self.meter.episode_count}
-            for episode in episodes:
-                row = {**point, "train_seconds": self.clock.seconds, **vars(episode)}
-                if row.pop("capped") and CAPPED not in self.caveats:
-                    self.caveats.append(CAPPED)
-                _append(self.evaluations, row)
-            for name, value in self.agent.statistics().items():
+            made = {"actual_step": steps, "train_episodes": self.meter.episode_count}
+            for point in points:
+                for episode in episodes:
+                    row = {"step": point, **made, "train_seconds": self.clock.seconds, **vars(episode)}
+                    if row.pop("capped"):
+                        record.note(CAPPED)
+                    _append(record.evaluations, row)
+            statistics = dict(self.agent.statistics())
+            if any(episode.success is not None for episode in episodes):
+                statistics["success_rate"] = sum(bool(episode.success) for episode in episodes) / len(episodes)
+            for name, value in statistics.items():
                 if math.isfinite(value):
-                    _append(self.metrics, {"step": self.meter.steps, "name": name, "value": float(value)})
-            self.latest_return = sum(episode.episode_return for episode in episodes) / len(episodes)
-            self._report()
+                    _append(record.metrics, {"step": steps, "name": name, "value": float(value)})
+            record.latest_return = sum(episode.episode_return for episode in episodes) / len(episodes)
+            if record.latest_return >= record.best_return:
+                record.best_return, record.best_step = record.latest_return, points[-1]
+                record.best_policy = self.save_policy()
+            self.observer.evaluated()
+
+    def _digest(self) -> bytes:
+        return hashlib.sha256(b"".join(array.tobytes() for array in self.agent.save().values())).digest()
 
     def _require_finite_weights(self) -> None:
         for name, array in self.agent.save().items():
@@ -119,6 +156,17 @@ class Training:
             f"{symptom} at step {self.meter.steps}: training diverged. "
             "Try a lower learning_rate, or normalise observations and rewards."
         )
+
+
+def build_agent(job: Mapping[str, Any], envs: Environments, dataset: Transitions | None = None) -> Agent:
+    """Seed the process for a job's agent, and build it."""
+    builder = resolve_name(job["builder"])
+    seed = derived_seed(job["seed"], AGENT)
+    _tune_torch()  # After the environment's module, which may have set any of this.
+    seed_globals(seed)
+    torch.manual_seed(seed)
+    envs.action_space.seed(seed)
+    return builder(Setup(deepcopy(job["native"]), envs, seed, job["steps"], job["device"], dataset))
 
 
 def _tune_torch() -> None:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rlcompare.protocol.instances import AnyInstance
-from rlcompare.protocol.spaces import Actions, BoxActions, Observations, actions_for
+from rlcompare.protocol.actions import Actions, actions_for, checked_masks
+from rlcompare.protocol.observations import Observations
+from rlcompare.protocol.stepping import AnyInstance, call, close, opened
 
 _STEPS = 40
 WELL_BEHAVED = {"repeats": True, "ignores_seeds": False}
@@ -17,10 +18,9 @@ def behaviour(kind: type[AnyInstance], spec: Mapping[str, Any]) -> dict[str, boo
 
     def traces(*rounds: list[int]) -> list[bytes]:
         """Make an instance for each seed of a round, and trace the rounds one after another."""
-        instances = [kind(spec, 0) for _ in rounds[0]]
+        instances = [opened(kind, spec, 0) for _ in rounds[0]]
         seen = [_trace(instances, seeds) for seeds in rounds]
-        for instance in instances:
-            instance.close()
+        close(instances)
         return seen
 
     try:
@@ -33,25 +33,25 @@ def behaviour(kind: type[AnyInstance], spec: Mapping[str, Any]) -> dict[str, boo
         return WELL_BEHAVED
 
 
-def random_action(actions: Actions, generator: np.random.Generator) -> Any:
-    if isinstance(actions, BoxActions):
-        return actions.decode(generator.uniform(-1, 1, actions.space.shape), 1)[0]
-    return actions.decode(generator.integers(actions.space.n), 1)[0]
+def random_action(instance: AnyInstance, actions: Actions, generator: np.random.Generator) -> Any:
+    mask: Any = call(instance, "action_mask") if actions.choices else None
+    return actions.decode(actions.draw(generator, None if mask is None else checked_masks([mask], actions)[0]), 1)[0]
 
 
 def _trace(instances: list[AnyInstance], seeds: list[int]) -> bytes:
     """Step the instances in turn, and return all that the first one gave. Its actions do not depend on its seed."""
-    observation_space, action_space = instances[0].spaces()
+    observation_space, action_space = call(instances[0], "spaces")
     observations, actions = Observations(observation_space), actions_for(action_space, rescale=True)
     generators = [np.random.default_rng(index) for index in range(len(instances))]
-    seen = np.zeros((len(instances), _STEPS, observations.size + 1))
+    seen, rewards = [observations.rows(_STEPS) for _ in instances], np.zeros((len(instances), _STEPS))
     ended = [True] * len(instances)
     for turn in range(_STEPS):
         for index, instance in enumerate(instances):
             if ended[index]:
-                observation, ended[index] = instance.reset(seeds[index] * _STEPS + turn), False
+                observation, ended[index] = call(instance, "reset", seeds[index] * _STEPS + turn), False
             else:
-                observation, seen[index, turn, -1], *flags = instance.step(random_action(actions, generators[index]))
-                ended[index] = any(flags)
-            observations.write(observation, seen[index, turn, :-1])
-    return seen[0].tobytes()
+                outcome = call(instance, "step", random_action(instance, actions, generators[index]))
+                observation, rewards[index, turn] = outcome.observation, outcome.reward
+                ended[index] = outcome.terminated or outcome.truncated
+            observations.write(observation, seen[index], turn)
+    return b"".join(part.tobytes() for part in (*seen[0], rewards[0]))

@@ -11,6 +11,7 @@ import pandas  # noqa: F401  Arrow imports it on first use; here the server does
 
 from rlcompare.errors import RunError
 from rlcompare.protocol.inspection import file_digest
+from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.processes import described
 from rlcompare.protocol.training import Training
 from rlcompare.runner.logs import log_to
@@ -39,7 +40,7 @@ def train(payload: Mapping[str, Any], send: Callable[[Any], None]) -> None:
         write.publish(slot)
 
 
-class _Attempt:
+class _Attempt(Observer):
     def __init__(self, slot: Slot, row: Mapping[str, Any], send: Callable[[Any], None]) -> None:
         self._row = {**row, "status": RUNNING, "steps": 0, "started": datetime.now(UTC)}
         self._folder, self._send = write.begin(slot, self._row), send
@@ -49,7 +50,7 @@ class _Attempt:
         send({"steps": 0, "latest_return": None})
 
     def train(self, job: Mapping[str, Any]) -> None:
-        self._training = Training(job, self._report)
+        self._training = Training(job, self)
         self._training.run()
         arrays: dict[str, Any] = self._training.save_policy()
         with write.replacing(self._folder / POLICY_FILE) as file:
@@ -60,22 +61,22 @@ class _Attempt:
         """Write the rows so far. The run's own row goes last, so that it never promises more than is there."""
         row = {**self._row, **changes}
         if training := self._training:
-            write.write_table(self._folder, "evaluations", row, training.evaluations)
+            write.write_table(self._folder, "evaluations", row, training.record.evaluations)
             write.write_table(self._folder, "episodes", row, training.meter.episodes())
-            write.write_table(self._folder, "metrics", row, training.metrics)
+            write.write_table(self._folder, "metrics", row, training.record.metrics)
             row |= {
                 "steps": training.meter.steps,
                 "train_seconds": training.clock.seconds,
                 "cpu_seconds": training.clock.cpu_seconds,
                 "queued_seconds": training.clock.queued_seconds,
                 "eval_seconds": training.evaluation_clock.seconds,
-                "caveats": [*row["caveats"], *training.caveats],
+                "caveats": [*row["caveats"], *training.record.caveats],
             }
         write.write_run(self._folder, row)
 
-    def _report(self) -> None:
+    def evaluated(self) -> None:
         assert self._training
-        self._send({"steps": self._training.meter.steps, "latest_return": self._training.latest_return})
+        self._send({"steps": self._training.meter.steps, "latest_return": self._training.record.latest_return})
         if (started := monotonic()) >= self._next_write:
             self.save()
             self._next_write = started + (monotonic() - started) * _WORK_PER_WRITE

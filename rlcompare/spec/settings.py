@@ -38,7 +38,12 @@ CORE = {
     "time_limit": Setting(
         "bootstrap", "Whether a truncated episode bootstraps or ends.", "choice", choices=("bootstrap", "terminal")
     ),
-    "normalize_observations": Setting(False, "Standardise observations by their running mean and variance.", "flag"),
+    "normalize_observations": Setting(
+        False,
+        "Standardise observations by their running mean and variance; not images.",
+        "flag",
+        when=("observations", ("Vector",)),
+    ),
     "observation_clip": Setting(
         10.0, "Bound on standardised observations.", above=0, optional=True, when=("normalize_observations", (True,))
     ),

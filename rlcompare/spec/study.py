@@ -48,6 +48,7 @@ def _label(value: Any) -> Any:
 
 
 Count = Annotated[int, BeforeValidator(lambda value: values.integer(value, 1))]
+Flag = Annotated[bool, BeforeValidator(values.flag)]
 Listed = BeforeValidator(listed)
 Kwargs = Annotated[dict[str, JsonValue], BeforeValidator(tuples_marked)]
 
@@ -119,12 +120,38 @@ class Wrapper(Section):
         return data
 
 
+class Atari(Section):
+    frame_skip: Count | None = None
+    noop_max: Annotated[int, BeforeValidator(lambda value: values.integer(value, 0))] | None = None
+    size: Count | None = None
+    frame_stack: Count | None = None
+
+
+def _atari(value: Any) -> Any:
+    """True asks for the usual preprocessing, and false for none."""
+    if not isinstance(value, Mapping):
+        return Atari() if values.flag(value) else False
+    try:
+        return Atari.parse(value, "")
+    except InputError as error:
+        raise ValueError(f"is wrong: {error}") from None
+
+
+def _chance(value: Any) -> float:
+    if not 0 <= (chance := values.number(value)) <= 1:
+        raise ValueError(f"must be from 0 to 1, not {value!r}")
+    return chance
+
+
 class Env(Section):
     shorthand = "id"
     id: str
     kwargs: Kwargs = {}
     wrappers: Annotated[list[Wrapper], Listed] = []
     max_episode_steps: Count | None = None
+    atari: Annotated[Atari | bool, BeforeValidator(_atari)] | None = None
+    #: Whether it can be opened only once, so that training and evaluation take turns.
+    shared: Flag = False
 
     @classmethod
     def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -138,7 +165,18 @@ class Env(Section):
 class Evaluation(Section):
     every: Count | None = None
     episodes: Count | None = None
-    sample_actions: Annotated[bool, BeforeValidator(values.flag)] | None = None
+    #: In place of `episodes`.
+    steps: Count | None = None
+    sample_actions: Flag | None = None
+    epsilon: Annotated[float, BeforeValidator(_chance)] | None = None
+    max_episode_steps: Count | None = None
+    env_kwargs: Kwargs | None = None
+
+    @classmethod
+    def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if "episodes" in data and "steps" in data:
+            raise ValueError("gives both episodes and steps: keep one")
+        return data
 
 
 class Layer(Section):
@@ -182,6 +220,8 @@ class Study(Layer):
         list[Annotated[str, BeforeValidator(lambda value: values.choice(value, MODES))]], Listed, Field(min_length=1)
     ] = [MATCHED_MODE]
     device: Annotated[str, BeforeValidator(_device)] = "cpu"
+    #: A run, or a policy's file, to start from.
+    init_from: Annotated[str, BeforeValidator(lambda v: fspath(v) if isinstance(v, PathLike) else v)] | None = None
 
     @classmethod
     def rearranged(cls, data: dict[str, Any]) -> dict[str, Any]:

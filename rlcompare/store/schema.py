@@ -25,6 +25,7 @@ _EPISODE = [
     ("episode_return", pa.float64()),
     ("episode_length", pa.int64()),
     ("terminated", pa.bool_()),
+    ("success", pa.bool_()),  # Null unless the environment's last info says.
     ("train_seconds", pa.float64()),
 ]
 
@@ -59,7 +60,7 @@ _RUN = [
 
 SCHEMAS = {
     "run": pa.schema([*KEYS, *_RUN]),
-    "evaluations": pa.schema([*KEYS, *_EPISODE, ("train_episodes", pa.int64())]),
+    "evaluations": pa.schema([*KEYS, *_EPISODE, ("train_episodes", pa.int64()), ("actual_step", pa.int64())]),
     "episodes": pa.schema([*KEYS, *_EPISODE]),
     "metrics": pa.schema([*KEYS, ("step", pa.int64()), ("name", pa.string()), ("value", pa.float64())]),
 }

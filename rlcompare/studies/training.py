@@ -91,7 +91,7 @@ def _planned(runs: Sequence["Run"], trainer: "Trainer") -> "pd.DataFrame":
             "mode": run.entry.spec["mode"],
             "budget": run.entry.spec["steps"],
             "eval_every": run.entry.spec["evaluation"]["every"],
-            "eval_episodes": run.entry.spec["evaluation"]["episodes"],
+            "eval_episodes": run.entry.spec["evaluation"].get("episodes"),
             "status": "due" if trainer.is_due(run) else "finished",
             "caveats": run.entry.caveats,
         }
