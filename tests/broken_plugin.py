@@ -122,7 +122,7 @@ def rlcompare_libraries():
             name=name,
             like=like,
             builder=f"broken_plugin:builders.{name}",
-            actions=sound[like].actions[-1:],
+            actions=sound[like].actions[:2][-1:],
         )
         for name, (like, _) in FAULTS.items()
     ]

@@ -87,6 +87,8 @@ class Algorithm:
     exceptions: Mapping[str, str] = field(default_factory=dict)
     #: Settings that make it learn `probe`'s tiny tasks, where the kit's own do not.
     probe_settings: Mapping[str, Any] = field(default_factory=dict)
+    #: The same for the kit's briefest runs, of 128 steps, if those would make no update. Both may give "steps".
+    probe_brief: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
