@@ -1,6 +1,6 @@
 """Driving a PFRL agent through its batch interface. PFRL's own loops expect the old Gym API."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,32 +35,52 @@ class PfrlAgent(TorchAgent):
         self.networks = {name: network for name, network in networks.items() if network is not None}
         #: Each is called with the steps so far, after every step and before the updates that it makes due.
         self.schedules: list[Callable[[int], None]] = [optimizers.set_rates]
+        #: What to act on next. It is empty until the first reset.
+        self._observations: list[np.ndarray] = []
 
     def learn(self) -> None:
-        observations = self._envs.reset()
-        self._follow_schedules()
-        while True:
-            step = self._envs.step(self.agent.batch_act(observations))
+        if not self._observations:
+            self._observations = [row.copy() for row in self._envs.reset()]
             self._follow_schedules()
-            self.observe(step)
-            observations = step.next_observations
+        while True:
+            if self.is_picklable():
+                self._envs.safe_point()
+            step = self._envs.step(self.act(self._observations))
+            self._follow_schedules()
+            # PFRL keeps the very arrays that it is given. A view would keep its whole batch alive, and a second array
+            # for the same observation would double replay.
+            reached = [row.copy() for row in step.observations]
+            self.observe(reached, step)
+            self._observations = reached.copy()
+            for index in np.flatnonzero(step.terminated | step.truncated):
+                self._observations[index] = step.next_observations[index].copy()
 
-    def observe(self, step: Step) -> None:
-        self.agent.batch_observe(
-            step.observations, step.rewards.tolist(), step.terminated.tolist(), step.truncated.tolist()
-        )
+    def act(self, observations: list[np.ndarray]) -> Any:
+        return self.agent.batch_act(observations)
+
+    def observe(self, observations: list[np.ndarray], step: Step) -> None:
+        self.agent.batch_observe(observations, step.rewards.tolist(), step.terminated.tolist(), step.truncated.tolist())
+
+    def is_picklable(self) -> bool:
+        """Tell, between two steps, whether a pickle would hold all that the agent needs to go on."""
+        return True
 
     @contextmanager
     def policy(self, sample: bool) -> Iterator[Act]:
         self.agent.act_deterministically = not sample  # Read in evaluation mode only.
+        self.agent.test_recurrent_states = None
         with self.agent.eval_mode():
             yield lambda observations: np.asarray(self.agent.batch_act(observations))
 
     def statistics(self) -> dict[str, float]:
-        own = {_COMMON_NAMES.get(name, name): value for name, value in self.agent.get_statistics()}
+        own = self.renamed(self.agent.get_statistics())
         if hasattr(self.agent, "replay_buffer"):
             own["buffer_size"] = len(self.agent.replay_buffer)
-        return {name: own[name] for name in own if name not in _COUNTERS} | {"updates": steps_taken(self._counted)}
+        return own | {"updates": steps_taken(self._counted)}
+
+    @staticmethod
+    def renamed(statistics: Iterable[tuple[str, float]]) -> dict[str, float]:
+        return {_COMMON_NAMES.get(name, name): value for name, value in statistics if name not in _COUNTERS}
 
     def _follow_schedules(self) -> None:
         for follow in self.schedules:
@@ -70,14 +90,14 @@ class PfrlAgent(TorchAgent):
 class BootstrappingA2C(PfrlAgent):
     """PFRL's A2C treats a reset as terminal, so the value that this would lose is added to the reward."""
 
-    def observe(self, step: Step) -> None:
+    def observe(self, observations: list[np.ndarray], step: Step) -> None:
         rewards, agent = step.rewards, self.agent
         if step.truncated.any():
             with torch.no_grad():
                 _, values = agent.model(torch.as_tensor(step.observations, device=agent.device))
             rewards = rewards + agent.gamma * values[:, 0].cpu().numpy() * step.truncated
         ended = step.terminated | step.truncated
-        super().observe(step._replace(rewards=rewards, terminated=ended, truncated=np.zeros_like(ended)))
+        super().observe(observations, step._replace(rewards=rewards, terminated=ended, truncated=np.zeros_like(ended)))
 
     def statistics(self) -> dict[str, float]:
         statistics = super().statistics()

@@ -4,6 +4,8 @@ from typing import Any
 
 from rlcompare import Mapped, Rule, Settings, approximated, if_given, matched, only, per_environment, unsupported
 
+_FLOAT32_EPS = 2.0**-23
+
 
 def _minibatch(name: str) -> Rule:
     def rule(size: int | None, settings: Settings) -> Mapped:
@@ -69,12 +71,45 @@ def _noise(kind: str, settings: Settings) -> Mapped:
     return approximated({"explorer.kind": kind}, "the noise carries on from one episode into the next")
 
 
+def _prioritized(is_on: bool, _: Settings) -> Mapped:
+    # PFRL's defaults clip errors to 1 and add 0.01, where Tianshou takes them as they are.
+    native = {"priorities.error_max": None, "priorities.eps": _FLOAT32_EPS, "priorities.normalize_by_max": "batch"}
+    return matched(native if is_on else {})
+
+
+def _learning_starts_by_episodes(steps: int, settings: Settings) -> Mapped:
+    if settings["batch_size"] > settings["buffer_size"]:
+        return unsupported("it needs a buffer_size of at least batch_size")
+    return matched({"warm_up.steps": steps, "replay_start_size": settings["batch_size"]})
+
+
+def _per_worker(name: str) -> Rule:
+    return lambda count, settings: matched({name: -(-count // settings["n_envs"])}, "shared out among the workers")
+
+
+def _halved_loss(name: str) -> Rule:
+    return lambda weight, _: matched({name: 2 * weight}, "its loss is half the squared error")
+
+
+def _share_encoder(is_shared: bool, settings: Settings) -> Mapped:
+    if settings.get("lstm_size") and not is_shared:
+        return unsupported("actor and critic share the LSTM, and so the encoder before it")
+    return matched({"encoder.shared": is_shared})
+
+
+def _trust_region(delta: float | None, _: Settings) -> Mapped:
+    return matched({"use_trust_region": False} if delta is None else {"trust_region_delta": delta})
+
+
 _COMMON: dict[str, Rule] = {
     "n_envs": lambda count, _: matched({}, "the width of batch_act"),
     "gamma": "gamma",
     "learning_rate": "optimizer.lr",
     "hidden_sizes": "model.hidden_sizes",
     "activation": "model.activation",
+    "conv_layers": "encoder.conv_layers",
+    "image_features": "encoder.features",
+    "conv_activation": "encoder.activation",
     "initialization": "init.scheme",
     "optimizer": "optimizer.name",
     "optimizer_eps": "optimizer.eps",
@@ -95,6 +130,7 @@ _REPLAY: dict[str, Rule] = _COMMON | {
     "max_grad_norm": "max_grad_norm",
 }
 _ACTOR_CRITIC: dict[str, Rule] = _REPLAY | {
+    "prioritized_replay": only(False, "only its DQN family updates priorities"),
     "actor_learning_rate": if_given("actor_optimizer.lr"),
     "critic_learning_rate": if_given("critic_optimizer.lr"),
 }
@@ -103,11 +139,35 @@ _NOISY: dict[str, Rule] = _ACTOR_CRITIC | {
     "noise_std": "explorer.sigma",
     "noise_theta": "explorer.theta",
 }
+_DQN: dict[str, Rule] = _REPLAY | {
+    "tau": _dqn_tau,
+    "target_update_interval": _target_update_interval,
+    "exploration": "explorer.kind",
+    "epsilon": "explorer.epsilon",
+    "boltzmann_temperature": "explorer.T",
+    "dueling": "model.dueling",
+    "noisy": lambda is_on, _: matched(note="FactorizedNoisyLinear layers" if is_on else ""),
+    "noisy_std": "noisy.sigma_scale",
+    "prioritized_replay": _prioritized,
+    "priority_alpha": "priorities.alpha",
+    "priority_beta": "priorities.beta",
+}
+_C51: dict[str, Rule] = _DQN | {"atoms": "support.n_atoms", "value_min": "support.v_min", "value_max": "support.v_max"}
+_ASYNC: dict[str, Rule] = _COMMON | {
+    "n_envs": lambda count, _: matched({}, "the number of worker processes"),
+    "worker_steps": "t_max",
+    "lstm_size": if_given("model.lstm_size"),
+    "share_encoder": _share_encoder,
+    "log_std_init": "head.var_param_init",
+    "ent_coef": "beta",
+    "max_grad_norm": "max_grad_norm",
+}
 
 MAPPINGS: dict[str, dict[str, Rule]] = {
     "ppo": _ON_POLICY
     | {
         "normalize_advantage": _standardize("over the rollout by the population deviation, not in each minibatch"),
+        "share_encoder": _share_encoder,
         "ent_coef": "entropy_coef",
         "vf_coef": "value_func_coef",
         "max_grad_norm": "max_grad_norm",
@@ -120,6 +180,7 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
         "rollout_steps": per_environment("update_steps"),
         "gae_lambda": lambda value, _: matched({"use_gae": value < 1, "tau": value}),
         "normalize_advantage": only(False, "its A2C does not standardise advantages"),
+        "share_encoder": _share_encoder,
         "ent_coef": "entropy_coeff",
         "vf_coef": "v_loss_coef",
         "max_grad_norm": "max_grad_norm",
@@ -137,13 +198,44 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
         "epochs": "vf_epochs",
         "batch_size": _minibatch("vf_batch_size"),
     },
-    "dqn": _REPLAY
+    "reinforce": _COMMON
     | {
-        "tau": _dqn_tau,
-        "target_update_interval": _target_update_interval,
-        "exploration": "explorer.kind",
-        "epsilon": "explorer.epsilon",
-        "boltzmann_temperature": "explorer.T",
+        "n_envs": only(1, "its REINFORCE steps one environment"),
+        "gamma": only(1, "its REINFORCE does not discount"),
+        "batch_episodes": "batchsize",
+        "log_std_init": "head.var_param_init",
+        "ent_coef": "beta",
+        "max_grad_norm": "max_grad_norm",
+    },
+    "a3c": _ASYNC | {"vf_coef": _halved_loss("v_loss_coef")},
+    "acer": _ASYNC
+    | {
+        "vf_coef": _halved_loss("Q_loss_coef"),
+        "buffer_size": _per_worker("replay_buffer.capacity"),
+        "replay_starts": _per_worker("replay_start_size"),
+        "replay_ratio": "n_times_replay",
+        "importance_clip": "truncation_threshold",
+        "trust_region": _trust_region,
+        "average_decay": "trust_region_alpha",
+    },
+    "dqn": _DQN,
+    "double-dqn": _DQN,
+    "c51": _C51,
+    "rainbow": _C51,
+    "iqn": _DQN
+    | {
+        "quantiles": "quantile_thresholds_N",
+        "target_quantiles": "quantile_thresholds_N_prime",
+        "acting_quantiles": "quantile_thresholds_K",
+        "cosines": "model.cosines",
+    },
+    "drqn": _DQN
+    | {
+        "lstm_size": "model.lstm_size",
+        "sequence_length": "episodic_update_len",
+        "learning_starts": _learning_starts_by_episodes,
+        "n_step": only(1, "its replay of sequences has one-step targets"),
+        "prioritized_replay": only(False, "its recurrent DQN does not update priorities"),
     },
     "sac": _ACTOR_CRITIC
     | {
@@ -166,4 +258,12 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
     },
 }
 
-FIXED: dict[str, dict[str, Any]] = {"trpo": {"entropy_coef": 0.0}, "dqn": {"clip_delta": True}}
+FIXED: dict[str, dict[str, Any]] = {
+    "trpo": {"entropy_coef": 0.0},
+    "a3c": {"normalize_grad_by_t_max": True},  # Losses are then means over steps, as A2C's are.
+    "dqn": {"clip_delta": True, "double": False},
+    "double-dqn": {"clip_delta": True, "double": True},
+    "drqn": {"clip_delta": True, "double": False},
+    "c51": {"double": False},
+    "rainbow": {"double": True},
+}

@@ -1,4 +1,4 @@
-"""The networks, optimisers and explorers that PFRL leaves to its caller."""
+"""The optimisers and explorers that PFRL leaves to its caller."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,50 +6,25 @@ from typing import Any
 import numpy as np
 import pfrl
 import torch
-from gymnasium.spaces import Discrete, flatdim
-from torch import distributions, nn
+from torch import nn
 
-from rlcompare import Optimizers, Setup, initialize, mlp, value_at
+from rlcompare import Environments, Optimizers, Setup, value_at
 
 
 class Parts:
-    """Takes the dotted groups out of the native values and builds from them. What is left goes to the agent."""
+    """Takes dotted groups out of the native values and builds from them. What is left goes to the agent."""
 
     def __init__(self, setup: Setup) -> None:
-        self._native, self._space = setup.native, setup.envs.action_space
-        self._model, self._init, self._optimizer = (setup.native.pop(key) for key in ("model", "init", "optimizer"))
-        self.inputs, self.actions = flatdim(setup.envs.observation_space), flatdim(self._space)
+        self._native, self._device = setup.native, torch.device(setup.device)
+        self._optimizer, self._rmsprop = setup.native.pop("optimizer"), setup.native.pop("rmsprop", {})
         self.optimizers = Optimizers()
-
-    def stochastic_policy(self) -> nn.Module:
-        if isinstance(self._space, Discrete):
-            head = pfrl.policies.SoftmaxCategoricalHead()
-        else:  # With this var_func, its parameter is the log deviation.
-            head = pfrl.policies.GaussianHeadWithStateIndependentCovariance(
-                self.actions, var_type="diagonal", var_func=lambda x: torch.exp(2 * x), **self._native.pop("head")
-            )
-        return self._network(self.inputs, self.actions, is_policy=True).append(head)
-
-    def squashed_policy(self) -> nn.Module:
-        return self._network(self.inputs, 2 * self.actions, is_policy=True).append(pfrl.nn.Lambda(_squashed_gaussian))
-
-    def deterministic_policy(self) -> nn.Module:
-        network = self._network(self.inputs, self.actions, is_policy=True)
-        return network.append(nn.Tanh()).append(pfrl.policies.DeterministicHead())
-
-    def value(self) -> nn.Module:
-        return self._network(self.inputs, 1)
-
-    def q_values(self) -> nn.Module:
-        return self._network(self.inputs, self.actions).append(pfrl.q_functions.DiscreteActionValueHead())
-
-    def critic(self) -> nn.Module:
-        return self._network(self.inputs + self.actions, 1).insert(0, pfrl.nn.ConcatObsAndAction())
 
     def optimizer(self, network: nn.Module, own: dict[str, Any] | None = None) -> torch.optim.Optimizer:
         """Make an optimiser, with `own` options over the common ones."""
         options = {**self._optimizer, **(own or {})}
-        if not (options.pop("eps_inside_sqrt", False) and options["name"] == "rmsprop"):
+        is_rmsprop = options["name"] == "rmsprop"
+        options |= self._rmsprop if is_rmsprop else {}
+        if not (options.pop("eps_inside_sqrt", False) and is_rmsprop):
             return self.optimizers.make(network.parameters(), **options)
         del options["name"]
         lr = options.pop("lr")
@@ -58,13 +33,6 @@ class Parts:
 
     def learning_rate(self, lr: Any = None) -> Any:
         return self._optimizer["lr"] if lr is None else lr
-
-    def replay_buffer(self) -> Any:
-        return pfrl.replay_buffers.ReplayBuffer(**self._native.pop("replay_buffer"))
-
-    def observation_normalizer(self) -> Any:
-        options = self._native.pop("obs_normalizer", None)
-        return None if options is None else pfrl.nn.EmpiricalNormalization(self.inputs, **options)
 
     def action_noise(self) -> Any:
         options = self._native.pop("explorer")
@@ -75,10 +43,19 @@ class Parts:
             return _ClippedOU(start_with_mu=True, **options)
         return pfrl.explorers.Greedy(**options)
 
-    def _network(self, inputs: int, outputs: int, is_policy: bool = False) -> nn.Sequential:
-        network = mlp(inputs, outputs, **self._model)
-        initialize(network, is_policy=is_policy, **self._init)
-        return network
+    def rest(self) -> dict[str, Any]:
+        """Return the arguments of the agent's constructor, once all groups are taken."""
+        return {"gpu": (self._device.index or 0) if self._device.type == "cuda" else None, **self._native}
+
+
+def warm_up(steps: int, uniform: bool = True) -> Callable[[int], bool]:
+    """Return whether the action after a number of steps is uniformly random."""
+    return lambda step: uniform and step < steps
+
+
+def random_action(envs: Environments) -> Callable[[], Any]:
+    """A bound `sample` would be pickled with a copy of the space, whose generator the core does not restore."""
+    return lambda: envs.action_space.sample()
 
 
 def smoothing(std: float, clip: float) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -86,11 +63,12 @@ def smoothing(std: float, clip: float) -> Callable[[torch.Tensor], torch.Tensor]
     return lambda actions: (actions + (std * torch.randn_like(actions)).clamp(-clip, clip)).clamp(-1, 1)
 
 
-def _squashed_gaussian(outputs: torch.Tensor) -> distributions.Distribution:
-    mean, log_std = outputs.chunk(2, dim=1)
-    gaussian = distributions.Independent(distributions.Normal(mean, log_std.clamp(-20, 2).exp()), 1)
-    # The cache gives log_prob the value before tanh, which could not be recovered where tanh saturates.
-    return distributions.TransformedDistribution(gaussian, [distributions.TanhTransform(cache_size=1)])
+class Boltzmann(pfrl.explorers.Boltzmann):
+    """PFRL's refuses the values of its own categorical agents."""
+
+    def select_action(self, t: int, greedy_action_func: Any, action_value: Any) -> Any:
+        means = pfrl.action_value.DiscreteActionValue(action_value.q_values)
+        return super().select_action(t, greedy_action_func, means)
 
 
 class _ClippedOU(pfrl.explorers.AdditiveOU):
