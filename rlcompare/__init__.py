@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from rlcompare.store.exporting import export
     from rlcompare.store.importing import import_results
     from rlcompare.store.read import load
-    from rlcompare.studies.catalog import libraries, presets
+    from rlcompare.studies.catalog import installations, libraries, presets, uninstall
     from rlcompare.studies.explanation import explain
     from rlcompare.studies.status import status
     from rlcompare.studies.training import run
@@ -86,7 +86,7 @@ _MODULES = {
     "store.exporting": ["export"],
     "store.importing": ["import_results"],
     "store.read": ["load"],
-    "studies.catalog": ["libraries", "presets"],
+    "studies.catalog": ["installations", "libraries", "presets", "uninstall"],
     "studies.explanation": ["explain"],
     "studies.status": ["status"],
     "studies.training": ["run"],

@@ -8,7 +8,7 @@ import random
 import signal
 import sys
 import traceback
-from typing import Any
+from typing import Any, Mapping
 
 import numpy as np
 
@@ -40,6 +40,28 @@ def seed_globals(seed: int) -> None:
     torch = sys.modules.get("torch")
     if torch:
         torch.default_generator.manual_seed(seed)
+
+
+def global_states(device: str) -> dict[str, Any]:
+    """Return the global generators' states, in a form that passes between versions of Python, NumPy and torch."""
+    found = {"python": random.getstate(), "numpy": np.random.get_state()}
+    torch = sys.modules.get("torch")
+    if torch:
+        found["torch"] = torch.get_rng_state().numpy()
+        if device != "cpu":
+            found["cuda"] = torch.cuda.get_rng_state(device).numpy()
+    return found
+
+
+def set_global_states(saved: Mapping[str, Any], device: str) -> None:
+    """Take those of the states that this process has a generator for."""
+    random.setstate(saved["python"])
+    np.random.set_state(saved["numpy"])
+    torch = sys.modules.get("torch")
+    if torch and "torch" in saved:
+        torch.set_rng_state(torch.from_numpy(saved["torch"]))
+        if "cuda" in saved:
+            torch.cuda.set_rng_state(torch.from_numpy(saved["cuda"]), device)
 
 
 def tune_torch() -> None:

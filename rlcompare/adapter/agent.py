@@ -113,6 +113,14 @@ class Environments(ABC):
         """Hold the training clock still, for compiling or tracing a graph on its first use and for nothing else."""
         return nullcontext()
 
+    def snapshot_due(self) -> bool:
+        """Tell whether `safe_point` would take a snapshot now."""
+        return False
+
+    def add_time(self, times: Sequence[float]) -> None:
+        """For the core's proxy: correct the clock by wall, processor and queued seconds. An adapter never calls it."""
+        return
+
     def action_masks(self) -> np.ndarray:
         """Return which actions are allowed next, shape (count, choices). Needs "masks".
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "report": "report",
     "import": "importing",
     "export": "export",
+    "uninstall": "uninstall",
 }
 
 

@@ -11,7 +11,12 @@ Env = Annotated[
     str | None,
     typer.Argument(metavar="[ENV]", help="Gymnasium ids, or module:Id-v0 for your own, with commas between."),
 ]
-Lib = Annotated[list[str] | None, typer.Option("--lib", metavar="NAMES", help="Libraries, or all (the default).")]
+Lib = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--lib", metavar="NAMES", help="Libraries, each as NAME, NAME==VERSION or NAME@PATH; or all (the default)."
+    ),
+]
 Steps = Annotated[str | None, typer.Option(metavar="N", help="The budget, summed over the training environments.")]
 Set = Annotated[
     list[str] | None,

@@ -12,6 +12,7 @@ from rlcompare.errors import InputError
 from rlcompare.plan.facts import EnvFacts
 from rlcompare.plan.inputs import Input
 from rlcompare.plan.translation import Translation
+from rlcompare.remote.placing import home_of
 
 #: Raise it with any change to the protocol that changes results: stored runs are then no longer reused or ranked.
 PROTOCOL_REVISION = 1
@@ -50,7 +51,7 @@ class Entry:
     @property
     def name(self) -> str:
         marks = [mark for mark in (self.label, self.source and self.spec["mode"]) if mark]
-        return f"{self.library.name} {self.algorithm.name} {self.env.id}" + "".join(f" ({mark})" for mark in marks)
+        return f"{self.library.title} {self.algorithm.name} {self.env.id}" + "".join(f" ({mark})" for mark in marks)
 
     @cached_property
     def task_id(self) -> str:
@@ -65,6 +66,7 @@ class Entry:
         settings = {name: value for name, value in self.spec["settings"].items() if name not in self.inputs}
         contents = {name: each.digest for name, each in self.inputs.items()}
         spec = {**self.spec, "settings": settings, "device": self.device_kind, **contents}
+        spec["libraries"] = [self.library.name]  # So does a library count by its versions and source.
         return digest(self.task_id, spec, self.translation.native, self.library.revision, self.versions)
 
     @property
@@ -121,6 +123,7 @@ class Run:
         entry = self.entry
         return {
             "builder": entry.algorithm.builder,
+            "home": home_of(entry.library),
             "native": entry.translation.native,
             "env": entry.spec["envs"][0],
             "needs": entry.algorithm.needs,
@@ -149,6 +152,7 @@ class Plan:
         for entry in self.entries:
             for row in entry.translation.unsupported:
                 raise InputError(
-                    f"{entry.library.name} {entry.algorithm.name} cannot run with {row.setting}={json.dumps(row.value)}"
-                    f": {row.reason}. Change the setting or leave the library out; `rlcompare explain` shows each one."
+                    f"{entry.library.title} {entry.algorithm.name} cannot run with "
+                    f"{row.setting}={json.dumps(row.value)}: {row.reason}. "
+                    "Change the setting or leave the library out; `rlcompare explain` shows each one."
                 )

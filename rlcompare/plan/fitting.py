@@ -19,9 +19,9 @@ def able(
     libraries: list[Library], named: set[str], choice: Choice, env: EnvFacts, mode: str, notices: list[str]
 ) -> Iterator[tuple[Library, Algorithm]]:
     """Yield the libraries that can run a choice. One that cannot is an error if it was named, else a notice."""
-    problems = {library.name: _mismatch(library, choice.algorithm, env, mode) for library in libraries}
+    problems = {library.title: _mismatch(library, choice.algorithm, env, mode) for library in libraries}
     for library in libraries:
-        if not (problem := problems[library.name]):
+        if not (problem := problems[library.title]):
             yield library, algorithms_of(library)[choice.algorithm]
         elif library.name in named or all(problems.values()):
             raise InputError(problem)
@@ -32,13 +32,13 @@ def able(
 def _mismatch(library: Library, name: str, env: EnvFacts, mode: str) -> str | None:
     algorithm = algorithms_of(library).get(name)
     fitting = [other.name for other in library.algorithms if not _unfit(other, env) and "dataset" not in other.needs]
-    fits = f"In {library.name}, these fit {env.id}: {', '.join(fitting)}." if fitting else "Nor can its others."
+    fits = f"In {library.title}, these fit {env.id}: {', '.join(fitting)}." if fitting else "Nor can its others."
     if name in library.refused:
-        return f"{library.name} {name} cannot run: {library.refused[name].removesuffix('.')}."
+        return f"{library.title} {name} cannot run: {library.refused[name].removesuffix('.')}."
     if algorithm is None:
-        return f"{library.name} has no {name}. {fits if fitting else ''}".strip()
+        return f"{library.title} has no {name}. {fits if fitting else ''}".strip()
     if need := _unfit(algorithm, env):
-        return f"{library.name} {name} needs {need}. {fits}"
+        return f"{library.title} {name} needs {need}. {fits}"
     if mode == DEFAULTS_MODE and published_for(algorithm, env) is None:
         kind = "on Atari" if env.atari else f"with {env.actions} actions"
         return f"The plugin of {library.name} declares no published settings for {name} {kind}."

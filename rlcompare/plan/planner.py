@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 from importlib import metadata
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library, Published
@@ -15,10 +16,11 @@ from rlcompare.plan import inputs
 from rlcompare.plan.entries import Entry, Plan
 from rlcompare.plan.facts import EnvFacts
 from rlcompare.plan.fitting import able, fitted, published_for
-from rlcompare.plan.layers import Catalog, Sourced, latest
+from rlcompare.plan.layers import Catalog, Choice, Sourced, latest
 from rlcompare.plan.resolution import Conditions, Written, nearest_multiple, require_multiple
 from rlcompare.plan.translation import translate
-from rlcompare.registry import Registry, installed_versions
+from rlcompare.registry import Registry, algorithms_of, installed_versions
+from rlcompare.remote.placing import Selector
 from rlcompare.spec.nesting import merged, nested
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import DEFAULTS_MODE, Env, Layer
@@ -59,13 +61,15 @@ class _Draft:
 def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
     """Check a request and key its entries. `inspect` tries the environments, which needs a worker."""
     study = request.study
-    libraries = registry.select(study.libraries)
-    named = {registry.find(name).name for name in study.libraries if name.lower() != "all"}
+    folder = Path() if "libraries" in request.flags.model_fields_set else request.folder
+    libraries = registry.select(study.libraries, folder)
+    named = {registry.declared(Selector.parse(name).name).name for name in study.libraries if name.lower() != "all"}
     factors = (libraries, study.algorithms, study.envs, study.mode, study.seeds)
     if (runs := math.prod(map(len, factors))) > MOST_RUNS:
         raise InputError(f"The study has {runs:,} runs, and a plan holds at most {MOST_RUNS:,}. Split it.")
     catalog = Catalog(registry, libraries)
     choices = [catalog.choice(item, request) for item in study.algorithms]
+    _require_offered(choices, libraries, registry)
     notices = list(registry.problems.values())
     envs = list(zip(study.envs, inspect(study.envs), strict=True))
 
@@ -76,7 +80,7 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
             draft = _draft(library, algorithm, mode, env, facts, stack)
             rivals[env.model_dump_json(), draft.steps].append(draft)
 
-    versions = cache(lambda name: installed_versions(registry.libraries[name]) | _common_versions())
+    versions = {library.title: installed_versions(library) | _common_versions() for library in libraries}
     conditions = set().union(*(facts.conditions for _, facts in envs))
     start = {"init_from": inputs.policy(study.init_from)} if study.init_from else {}
     datasets = cache(lambda name: inputs.dataset(name, request.folder))
@@ -85,7 +89,7 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
     for drafts in rivals.values():
         stride = math.lcm(*(draft.n_envs for draft in drafts))
         for draft in drafts:
-            entry = _entry(draft, stride, conditions, device, versions(draft.library.name), registry)
+            entry = _entry(draft, stride, conditions, device, versions[draft.library.title], registry)
             data = {"dataset": datasets(name)} if (name := entry.spec["settings"].get("dataset")) else {}
             entry = replace(entry, inputs=start | data, spec={**entry.spec, **{k: v.path for k, v in start.items()}})
             entries.setdefault(entry.entry_id, entry)
@@ -95,6 +99,15 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
                     "A command with fewer entries needs these as --steps and --eval-every to share runs with this one."
                 )
     return Plan(tuple(entries.values()), tuple(study.seeds), tuple(dict.fromkeys(notices)))
+
+
+def _require_offered(choices: list[Choice], libraries: list[Library], registry: Registry) -> None:
+    """Point to the library that has an algorithm, if it is one that "all" leaves out."""
+    for name in (choice.algorithm for choice in choices):
+        if not any(name in (*algorithms_of(library), *library.refused) for library in libraries):
+            for other in registry.libraries.values():
+                if other.pins and name in algorithms_of(other):
+                    raise InputError(f"{name} is in {other.name}, which joins only when named: --lib {other.name}.")
 
 
 def _draft(
@@ -108,7 +121,7 @@ def _draft(
         stack = (Sourced(base, published.source, is_preset=True), *stack[len(presets) :])
     if facts.family == "Atari":
         stack = (Sourced(Layer.model_construct(settings=_ATARI), "Atari", is_preset=True), *stack)
-    return _Draft(library, mode, env, facts, published, stack, Written.collect(library.name, algorithm, stack))
+    return _Draft(library, mode, env, facts, published, stack, Written.collect(library.title, algorithm, stack))
 
 
 def _budget_and_interval(draft: _Draft, stride: int) -> tuple[int, int]:
@@ -133,11 +146,11 @@ def _entry(
         nested(values)
         for sourced in draft.stack
         for name, values in sourced.layer.native.items()
-        if registry.find(name) is library
+        if registry.declared(name).name == library.name
     ]
     passed: dict[str, Any] = reduce(merged, natives, {})
     spec = {
-        "libraries": [library.name],
+        "libraries": [library.title],
         "algorithms": [algorithm.name],
         "envs": [_env(draft)],
         "steps": budget,

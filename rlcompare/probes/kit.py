@@ -10,6 +10,7 @@ import pandas as pd
 from rlcompare.adapter.declaration import ACTION_KINDS, Algorithm, Library
 from rlcompare.errors import InputError, suggestion
 from rlcompare.registry import algorithms_of, discover
+from rlcompare.remote.installing import install_homes
 from rlcompare.runner.planning import preload_for
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.spec.request import Names
@@ -63,6 +64,7 @@ def probe(
         raise InputError(f"seed must be at least 0, not {seed}.")
 
     tasks = [task for library, algorithm in subjects for task in _tasks(library, algorithm, wanted, seed)]
+    install_homes(library for library, _ in subjects)
     causes = defaultdict(list)
     with Pool(jobs) as pool:
         for outcome in pool.run(tasks):
@@ -71,8 +73,8 @@ def probe(
             for check, cause in (crashed if outcome.error else outcome.result).items():
                 causes[asked["library"], asked["algorithm"], check].append((asked["actions"], cause))
     return pd.DataFrame(
-        {"library": library.name, "algorithm": algorithm.name, "check": check}
-        | _verdict(algorithm, check, causes[library.name, algorithm.name, check])
+        {"library": library.title, "algorithm": algorithm.name, "check": check}
+        | _verdict(algorithm, check, causes[library.title, algorithm.name, check])
         for (library, algorithm), check in product(subjects, wanted)
     )
 
@@ -81,8 +83,10 @@ def chosen_algorithms(lib: Names, algorithms: Names | None) -> Iterator[tuple[Li
     for library in discover().select(listed(lib)):
         offered = algorithms_of(library)
         for name in offered if algorithms is None else listed(algorithms):
+            if name in library.refused:
+                raise InputError(f"{library.title} {name} cannot run: {library.refused[name].removesuffix('.')}.")
             if name not in offered:
-                raise InputError(f"{library.name} has no algorithm {name!r}. {suggestion(name, offered)}")
+                raise InputError(f"{library.title} has no algorithm {name!r}. {suggestion(name, offered)}")
             yield library, offered[name]
 
 
@@ -94,8 +98,10 @@ def _tasks(library: Library, algorithm: Algorithm, checks: list[str], seed: int)
     for trial, actions in product(trials, kinds):
         if actions != kinds[0] and (trial in _ONCE or (actions.startswith("Multi") and trial not in _OF_CODING)):
             continue
-        payload = {"library": library.name, "algorithm": algorithm.name, "actions": actions}
-        yield Task("rlcompare.probes.checks:trial", {**payload, "trial": trial, "seed": seed}, preload_for(algorithm))
+        payload = {"library": library.title, "algorithm": algorithm.name, "actions": actions}
+        yield Task(
+            "rlcompare.probes.checks:trial", {**payload, "trial": trial, "seed": seed}, preload_for(library, algorithm)
+        )
 
 
 def _applies(algorithm: Algorithm, check: str) -> bool:

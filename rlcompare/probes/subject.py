@@ -12,6 +12,7 @@ from rlcompare.probes.tiny import played
 from rlcompare.protocol.making import make_env
 from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.training import Training
+from rlcompare.remote.placing import home_of
 from rlcompare.spec.settings import KINDS, settings_of
 from rlcompare.spec.study import Layer
 
@@ -93,6 +94,7 @@ class Subject:
         kwargs = {**kwargs, "actions": self.actions}
         return {
             "builder": self.algorithm.builder,
+            "home": home_of(self.library),
             "native": translation.native,
             "unsupported": [row.setting for row in translation.unsupported],
             "env": {

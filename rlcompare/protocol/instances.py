@@ -9,10 +9,11 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from rlcompare.errors import RunError
+from rlcompare.process import seed_globals
 from rlcompare.protocol import atari
 from rlcompare.protocol.copying import copied, restored
 from rlcompare.protocol.making import is_gymnasiums_own, make_env
-from rlcompare.protocol.seeding import OwnGlobals, generators_within, reseed, seed_globals
+from rlcompare.protocol.seeding import OwnGlobals, generators_within, reseed
 
 #: Past this many steps without a seeded reset, an episode is no longer kept for replaying. An Atari game fits.
 _LONGEST_HISTORY = 40_000

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Env, Space
 
+from rlcompare.process import global_states, seed_globals, set_global_states
+
 AGENT, CONSTRUCTION, TRAINING, EVALUATION, EVALUATION_POLICY, EVALUATION_EPSILON = range(6)
 
 _BITS: Any = np.random.bit_generator
@@ -19,13 +21,6 @@ def derived_seed(seed: int, stream: int, *position: int) -> int:
     """Derive a seed that fits a signed 32-bit integer. Only evaluation episodes get odd ones, so none is trained on."""
     drawn = int(np.random.SeedSequence(seed, spawn_key=(stream, *position)).generate_state(1)[0])
     return (drawn >> 2 << 1) | (stream == EVALUATION)
-
-
-def seed_globals(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(seed)
 
 
 def generators_within(env: Any) -> list[Any]:
@@ -46,23 +41,6 @@ def reseed(generator: Any, seed: int) -> None:
         generator.bit_generator.state = type(generator.bit_generator)(seed).state
     else:
         generator.seed(divmod(seed, 2**31) if isinstance(generator, np.random.RandomState) else seed)
-
-
-def global_states(device: str) -> tuple[Any, ...]:
-    import torch
-
-    gpu = None if device == "cpu" else torch.cuda.get_rng_state(device)
-    return random.getstate(), np.random.get_state(), torch.get_rng_state(), gpu
-
-
-def set_global_states(states: tuple[Any, ...], device: str) -> None:
-    import torch
-
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    torch.set_rng_state(states[2])
-    if device != "cpu":
-        torch.cuda.set_rng_state(states[3], device)
 
 
 @contextmanager

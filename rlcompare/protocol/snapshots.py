@@ -5,8 +5,8 @@ from typing import IO
 
 import cloudpickle
 
+from rlcompare.process import global_states, set_global_states
 from rlcompare.protocol.meter import RESTORING
-from rlcompare.protocol.seeding import global_states, set_global_states
 from rlcompare.protocol.training import Training
 
 NEW_EPISODE = (

@@ -3,10 +3,11 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -15,15 +16,17 @@ import torch
 
 from rlcompare.adapter.agent import Agent, Environments, Setup, Transitions
 from rlcompare.errors import RunError
+from rlcompare.process import seed_globals, tune_torch
 from rlcompare.protocol import datasets
 from rlcompare.protocol.clock import Clock
 from rlcompare.protocol.evaluation import EPISODE_CAP, Episode, evaluate
 from rlcompare.protocol.meter import BudgetSpent, Meter
 from rlcompare.protocol.observer import Observer
-from rlcompare.protocol.seeding import AGENT, derived_seed, seed_globals
+from rlcompare.protocol.seeding import AGENT, derived_seed
 from rlcompare.protocol.stepping import close
 from rlcompare.protocol.task import Task
 from rlcompare.protocol.weights import policy_arrays, read_arrays, take_policy
+from rlcompare.remote.agent import RemoteAgent
 
 NO_UPDATE = "It made no update within the budget, so its scores are those of an untrained policy."
 CAPPED = (
@@ -61,7 +64,7 @@ class Training:
     ) -> None:
         self.job, self.observer = job, observer or Observer()
         self.clock, self.evaluation_clock = Clock(), Clock()
-        resolve_name(job["builder"])  # Before the environment's module, which might shadow what the library imports.
+        _builder(job)  # Before the environment's module, which might shadow what the library imports.
         self.task = Task(job)
         self.meter = Meter(self.task, job, self.clock, self)
         if folder := job["inputs"].get("dataset"):
@@ -160,24 +163,17 @@ class Training:
 
 def build_agent(job: Mapping[str, Any], envs: Environments, dataset: Transitions | None = None) -> Agent:
     """Seed the process for a job's agent, and build it."""
-    builder = resolve_name(job["builder"])
+    builder = _builder(job)
     seed = derived_seed(job["seed"], AGENT)
-    _tune_torch()  # After the environment's module, which may have set any of this.
+    tune_torch()  # After the environment's module, which may have set any of this.
     seed_globals(seed)
     torch.manual_seed(seed)
     envs.action_space.seed(seed)
     return builder(Setup(deepcopy(job["native"]), envs, seed, job["steps"], job["device"], dataset))
 
 
-def _tune_torch() -> None:
-    """Settings of the process that are the same for all libraries and change no weight."""
-    torch.set_num_threads(1)
-    torch.set_default_dtype(torch.float32)
-    torch.set_grad_enabled(True)
-    torch.distributions.Distribution.set_default_validate_args(False)  # We look for NaN ourselves.
-    # Optimisers mark each step for a profiler, though none runs here. With small networks that takes 4% of a run.
-    marker: Any = torch.autograd.profiler.record_function
-    marker.__enter__, marker.__exit__ = lambda self: self, lambda self, *_: None
+def _builder(job: Mapping[str, Any]) -> Callable[[Setup], Agent]:
+    return partial(RemoteAgent, job["home"], job["builder"]) if job.get("home") else resolve_name(job["builder"])
 
 
 def _append(columns: dict[str, list[Any]], row: Mapping[str, Any]) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from rlcompare.adapter.agent import Act, Agent, Environments, Setup
 from rlcompare.errors import RunError
-from rlcompare.remote.child import generators, spaces
+from rlcompare.process import global_states, set_global_states
+from rlcompare.remote.child import spaces
 from rlcompare.remote.child.wire import CALL, FAILURE, RESULT, Stopwatch, Wire
 from rlcompare.remote.home import Home
 from rlcompare.remote.launching import Child
@@ -19,11 +20,11 @@ from rlcompare.remote.launching import Child
 class _Line:
     """The worker's end of the talk with a child, whose calls to `envs` it serves while it waits for an answer.
 
-    `envs` is the meter, which also holds the clock. For each exchange the clock is given the time that the child
-    worked in place of the time that we waited, which leaves the transport out.
+    For each exchange the clock gets the time that the child worked in place of the time that we waited, which leaves
+    the transport out.
     """
 
-    def __init__(self, connection: socket.socket, envs: Any, child: Child | None = None) -> None:
+    def __init__(self, connection: socket.socket, envs: Environments, child: Child | None = None) -> None:
         self._wire = Wire(connection, child.on_silence) if child else Wire(connection)
         self._envs, self._child, self._watch = envs, child, Stopwatch()
         self._broken: BaseException | None = None
@@ -56,7 +57,7 @@ class _Line:
         if self._broken:
             raise self._broken
         envs, child = self._envs, self._child
-        state = (envs.steps, bool(child and envs.snapshot_due()))
+        state = (envs.steps, envs.snapshot_due())
         self._watch.lap()
         try:
             try:
@@ -69,9 +70,8 @@ class _Line:
         except BaseException as error:
             self._broken = error
             raise
-        if child:
-            waited = self._watch.lap()
-            envs.add_time((worked[0] - waited[0], worked[1] - waited[1], worked[2] - waited[2]))
+        waited = self._watch.lap()
+        envs.add_time((worked[0] - waited[0], worked[1] - waited[1], worked[2] - waited[2]))
         return kind, value
 
 
@@ -89,7 +89,7 @@ def _serve_one(addresses: list[str], index: int, envs: Environments) -> None:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(addresses[index])
         seed = int(envs.action_space.np_random.integers(2**31))
-        _Line(connection, envs).call("work", _facts(envs, seed), generators.states("cpu"))
+        _Line(connection, envs).call("work", _facts(envs, seed), global_states("cpu"))
 
 
 class RemoteAgent(Agent):
@@ -103,8 +103,7 @@ class RemoteAgent(Agent):
 
     @cached_property
     def _line(self) -> _Line:
-        untimed: Any = self._envs.untimed()
-        with untimed:
+        with self._envs.untimed():
             child = Child(self._home, self._builder)
             line = _Line(child.connection, self._envs, child)
             line.call("prepare", self._builder, _facts(self._envs, self._seed), self._device)
@@ -123,11 +122,11 @@ class RemoteAgent(Agent):
 
     @contextmanager
     def policy(self, sample: bool) -> Iterator[Act]:
-        self._line.call("enter_policy", sample, generators.states(self._device))
+        self._line.call("enter_policy", sample, global_states(self._device))
         try:
             yield lambda *arrays: self._line.call("act", *map(np.asarray, arrays))
         finally:
-            generators.restore(self._line.call("leave_policy"), self._device)
+            set_global_states(self._line.call("leave_policy"), self._device)
 
     def save(self) -> dict[str, np.ndarray]:
         return self._line.call("save")

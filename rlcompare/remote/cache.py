@@ -13,7 +13,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
 
-from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_cache_path
 
 from rlcompare.errors import InputError, RunError, suggestion
@@ -61,16 +60,19 @@ class Cached:
         if self.folder.exists():
             shutil.rmtree(self.folder)
 
-    def lock(self) -> BaseFileLock:
-        """The lock that whoever makes or removes it holds."""
-        return FileLock(f"{self.folder}.lock")
+    def lock(self) -> IO[Any]:
+        """Wait for the turn to make it, which lasts until the returned file is closed."""
+        return self._locked("lock", fcntl.LOCK_EX)
 
     def claim(self, alone: bool = False) -> IO[Any]:
-        """Return a file which says, while any process has it open, that the environment is in use."""
+        """Return a file which says, while any process has it open, that the environment is being made or used."""
+        return self._locked("users", fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+
+    def _locked(self, suffix: str, operation: int) -> IO[Any]:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
-            file = stack.enter_context(Path(f"{self.folder}.users").open("a+"))
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+            file = stack.enter_context(Path(f"{self.folder}.{suffix}").open("a+"))
+            fcntl.flock(file, operation)
             stack.pop_all()
         return file
 
@@ -98,8 +100,7 @@ def remove_cached(names: Iterable[str]) -> list[str]:
         for cached in chosen:
             try:
                 held.enter_context(cached.claim(alone=True))
-                held.enter_context(cached.lock().acquire(blocking=False))
-            except (BlockingIOError, Timeout):
+            except BlockingIOError:
                 raise RunError(f"Another command is using {cached.folder}, so nothing was removed.") from None
         for cached in chosen:
             cached.clear()

@@ -58,17 +58,19 @@ def _start_parent(home: Home, module: str) -> tuple[socket.socket, subprocess.Po
     ours, theirs = socket.socketpair()
     with ExitStack() as stack:
         held, python = [stack.enter_context(theirs).fileno()], home.python
+        dropped = {"PYTHONSAFEPATH"}
         if not python:
             cached = Cached.of(home)
             held.append(stack.enter_context(cached.claim()).fileno())
             install(home)
             python = str(cached.python)
+            dropped.add("PYTHONDONTWRITEBYTECODE")  # uv compiles nothing, so every start would have to.
         process = subprocess.Popen(
             [python, "-u", _PROGRAM, json.dumps([theirs.fileno(), os.getpid(), folders, module])],
             stdin=subprocess.DEVNULL,
             stdout=2,
             pass_fds=held,
-            env={name: value for name, value in child_variables().items() if name != "PYTHONSAFEPATH"},
+            env={name: value for name, value in child_variables().items() if name not in dropped},
             process_group=0,
         )
     return ours, process

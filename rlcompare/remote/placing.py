@@ -67,6 +67,10 @@ def home_of(library: Library) -> dict[str, Any] | None:
     return asdict(library.home) if isinstance(library, Placed) else None
 
 
+def pinned_version(library: Library) -> str | None:
+    return _exact_versions(library.pins).get(canonicalize_name(library.distributions[0])) if library.pins else None
+
+
 def place(library: Library, selector: Selector, folder: Path = Path()) -> Library:
     """Find where a library is to run. A relative path starts at `folder`."""
     if not (library.pins or selector.version or selector.path):
@@ -155,7 +159,7 @@ def _pinned(library: Library, pins: Pins) -> dict[str, str]:
 
 def _keyed(library: Library, versions: dict[str, str], python: str) -> dict[str, str]:
     own = {name: versions.pop(canonicalize_name(name)) for name in library.distributions}
-    return own | {f"agent.{name}": version for name, version in {**versions, "python": python}.items()}
+    return own | {f"agent.{name}": version for name, version in {"python": python, **versions}.items()}
 
 
 def _packages(library: Library) -> tuple[str, ...]:

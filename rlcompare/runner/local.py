@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from rlcompare.plan import Run
+from rlcompare.remote.installing import install_homes
 from rlcompare.runner.planning import preload_for, require_buildable
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.runner.progress import Progress
@@ -38,7 +39,7 @@ class Trainer:
     def warm_up(self, runs: Sequence[Run]) -> None:
         """Start importing what the first run that is due will need."""
         if first := next(filter(self.is_due, runs), None):
-            self.pool.preload(preload_for(first.entry.algorithm))
+            self.pool.preload(preload_for(first.entry.library, first.entry.algorithm))
 
     def require_buildable(self, runs: Sequence[Run]) -> None:
         require_buildable(self.pool, list({run.entry.entry_id: run.entry for run in runs}.values()))
@@ -48,6 +49,7 @@ class Trainer:
         new = [run for run in runs if run.run_id not in self.asked]
         due = [run for run in new if self.is_due(run)]
         self.require_buildable(due)
+        install_homes(run.entry.library for run in due)
         self.asked |= {run.run_id: run for run in new}
         if len(due) < len(new):
             self.progress.notice(f"Skipping {len(new) - len(due)} of {len(new)} runs, which are finished already.")
@@ -80,7 +82,7 @@ class Trainer:
             "store": str(self.store),
             "force": self.force,
         }
-        return Task("rlcompare.runner.worker:train", payload, preload_for(run.entry.algorithm))
+        return Task("rlcompare.runner.worker:train", payload, preload_for(run.entry.library, run.entry.algorithm))
 
     def _close(self, run: Run, status: str, error: str | None) -> None:
         """Record an end that the worker could not record itself. A full disk must not stop the other runs here."""

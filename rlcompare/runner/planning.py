@@ -1,11 +1,14 @@
 """Planning with a pool at hand, for the checks that must run code."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from rlcompare.adapter.declaration import Algorithm
+from rlcompare.adapter.declaration import Algorithm, Library
 from rlcompare.errors import InputError
 from rlcompare.plan import Entry, EnvFacts, Plan, make_plan
 from rlcompare.registry import discover
+from rlcompare.remote.installing import install_homes
+from rlcompare.remote.placing import home_of
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import Env
@@ -28,8 +31,9 @@ def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:
 def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
     """Refuse native values that a library does not take, and a device that is not there."""
     doubtful = [entry for entry in entries if entry.spec["native"] or entry.device_kind != "cpu"]
+    install_homes(entry.library for entry in doubtful)
     for outcome in pool.run(
-        Task("rlcompare.runner.checks:build", e.run(0).job, preload_for(e.algorithm)) for e in doubtful
+        Task("rlcompare.runner.checks:build", e.run(0).job, preload_for(e.library, e.algorithm)) for e in doubtful
     ):
         if outcome.error:
             entry = doubtful[outcome.index]
@@ -39,6 +43,8 @@ def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
             raise InputError(f"Cannot build {entry.name}{native}. {outcome.error}")
 
 
-def preload_for(algorithm: Algorithm) -> tuple[str, ...]:
+def preload_for(library: Library, algorithm: Algorithm) -> tuple[Any, ...]:
+    if home := home_of(library):  # First, so that the other interpreter does its imports while the server does its own.
+        return ({"home": home, "builder": algorithm.builder}, "rlcompare.protocol.training")
     # Torch imports its compiler when the first optimiser is made, which would cost each worker over a second.
     return ("rlcompare.protocol.training", "torch._dynamo", algorithm.builder.partition(":")[0])

@@ -32,7 +32,7 @@ class Task:
     function: str
     payload: Mapping[str, Any]
     #: What the server imports before forking, beside the function's module, so that later tasks find it ready.
-    preload: tuple[str, ...] = ()
+    preload: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Pool:
                     os.killpg(group, signal.SIGKILL)
         self._groups.clear()
 
-    def preload(self, modules: Iterable[str]) -> None:
+    def preload(self, modules: Iterable[Any]) -> None:
         """Have the server start on imports that tasks will need, and return at once."""
         self._send({"preload": list(modules)})
 
@@ -88,7 +88,7 @@ class Pool:
         while True:
             for index, task in islice(waiting, self.jobs - len(running)):
                 running[index] = None
-                preload = [task.function.partition(":")[0], *task.preload]
+                preload = [*task.preload, task.function.partition(":")[0]]
                 self._send({"id": index, "function": task.function, "payload": task.payload, "preload": preload})
             if not running:
                 return

@@ -24,6 +24,8 @@ from rlcompare.runner.logs import log_to
 
 #: A worker's own children can hold its pipes open after it has died, so silence is checked this often.
 _POLL_SECONDS = 0.25
+#: Preloads what is no module of ours: an agent's library in another Python environment.
+_WARM_UP = "rlcompare.remote.launching:warm_up"
 
 
 @dataclass
@@ -65,11 +67,11 @@ def serve(channel: Connection, command: int) -> None:
         shut_down()
 
 
-def _preload(modules: list[str]) -> None:
+def _preload(modules: list[Any]) -> None:
     gc.disable()  # Imports make many objects and little garbage.
     for module in modules:
         with suppress(Exception, SystemExit):  # The worker meets the same error, and reports it as its own.
-            import_module(module)
+            import_module(module) if isinstance(module, str) else resolve_name(_WARM_UP)(module)
     gc.freeze()  # Keeps the workers' collectors off those objects, which saves both time and copied pages.
     gc.set_threshold(10_000)  # Training, too, makes many objects and few cycles.
     gc.enable()

@@ -3,14 +3,21 @@
 from typing import TYPE_CHECKING, Any
 
 from rlcompare.registry import Registry, discover, install_command, installed_versions
+from rlcompare.remote.cache import cached_rows, remove_cached
+from rlcompare.remote.placing import pinned_version
 from rlcompare.spec.preset_files import all_presets
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rlcompare.spec.request import Names
+
 
 def libraries() -> "pd.DataFrame":
-    """Return a row for each algorithm of each library. `version` is missing where the library is not installed."""
+    """Return a row for each algorithm of each library.
+
+    `version` is missing where the library is not installed here. One with an environment of its own has `pinned`.
+    """
     import pandas as pd
 
     return pd.DataFrame(library_rows(discover()))
@@ -23,11 +30,27 @@ def presets() -> "pd.DataFrame":
     return pd.DataFrame(preset_rows(discover()))
 
 
+def installations() -> "pd.DataFrame":
+    """Return the `library`, `version`, `python` and `path` of each environment that was made for a library."""
+    import pandas as pd
+
+    return pd.DataFrame(cached_rows(), columns=["library", "version", "python", "path"])
+
+
+def uninstall(lib: "Names") -> list[str]:
+    """Remove such environments by library, as "sb3==2.3.2", or "all", and return their folders."""
+    from rlcompare.spec.study import listed
+
+    return remove_cached(listed(lib))
+
+
 def library_rows(registry: Registry) -> list[dict[str, Any]]:
     rows = []
     for library in registry.libraries.values():
         version = installed_versions(library).get(library.distributions[0])
-        known = {"library": library.name, "version": version, "install": None if version else install_command(library)}
+        pinned = pinned_version(library)
+        install = None if version or pinned else install_command(library)
+        known = {"library": library.name, "version": version, "pinned": pinned, "install": install}
         rows += [{**known, "algorithm": each.name, "actions": list(each.actions)} for each in library.algorithms]
     return rows
 

@@ -37,7 +37,7 @@ def explain(
         plan = plan_with(pool, request)
     rows, notes = [], []
     for entry in plan.entries:
-        keys = {"library": entry.library.name, "algorithm": entry.algorithm.name, "env": entry.env.id}
+        keys = {"library": entry.library.title, "algorithm": entry.algorithm.name, "env": entry.env.id}
         keys |= {"mode": entry.spec["mode"], "entry_id": entry.entry_id}
         rows += [keys | row for row in entry.explanation["rows"]]
         said = [("source", entry.source)] if entry.source else []

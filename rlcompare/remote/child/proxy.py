@@ -15,8 +15,8 @@ from typing import Any, Callable, Iterator, Mapping
 import numpy as np
 
 from rlcompare.adapter.agent import Environments, Layout, Step
-from rlcompare.process import described, end_with_parent
-from rlcompare.remote.child import generators, spaces
+from rlcompare.process import described, end_with_parent, set_global_states
+from rlcompare.remote.child import spaces
 from rlcompare.remote.child.wire import CALL, FAILURE, RESULT, Stopwatch, Wire
 
 
@@ -144,7 +144,7 @@ class _OneEnvironment:
         self._work, self._index, self.line = work, index, Line(connection, self)
 
     def work(self, facts: Mapping[str, Any], states: Mapping[str, Any]) -> None:
-        generators.restore(states, "cpu")
+        set_global_states(states, "cpu")
         envs = Proxy(self.line, facts)
         envs.action_space.seed(facts["seed"])
         self._work(self._index, envs)

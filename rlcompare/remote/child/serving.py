@@ -14,8 +14,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from rlcompare.adapter.agent import Act, Agent, Setup, Transitions
-from rlcompare.process import seed_globals, tune_torch
-from rlcompare.remote.child import generators
+from rlcompare.process import global_states, seed_globals, set_global_states, tune_torch
 from rlcompare.remote.child.proxy import Line, Proxy
 
 
@@ -48,8 +47,8 @@ class Host:
     def enter_policy(self, sample: bool, lent: Mapping[str, Any]) -> None:
         """Act with the worker's generators, so that a draw is the one that an agent in the worker would make."""
         with ExitStack() as stack:
-            stack.callback(generators.restore, generators.states(self._device), self._device)
-            generators.restore(lent, self._device)
+            stack.callback(set_global_states, global_states(self._device), self._device)
+            set_global_states(lent, self._device)
             self._act = stack.enter_context(self._agent.policy(sample))
             self._acting = stack.pop_all()
 
@@ -58,7 +57,7 @@ class Host:
 
     def leave_policy(self) -> dict[str, Any]:
         with self._acting:
-            return generators.states(self._device)
+            return global_states(self._device)
 
     def save(self) -> dict[str, np.ndarray]:
         return {name: np.asarray(array) for name, array in self._agent.save().items()}
@@ -79,7 +78,7 @@ class Host:
                 return kept.get(id(item))
 
         file = io.BytesIO()
-        Pickler(file).dump((self._agent, vars(self._envs.action_space), generators.states(self._device)))
+        Pickler(file).dump((self._agent, vars(self._envs.action_space), global_states(self._device)))
         return file.getvalue()
 
     def resume(self, snapshot: bytes) -> None:
@@ -91,7 +90,7 @@ class Host:
 
         self._agent, space, states = Unpickler(io.BytesIO(snapshot)).load()
         vars(self._envs.action_space).update(space)
-        generators.restore(states, self._device)
+        set_global_states(states, self._device)
 
     def _kept(self) -> dict[str, object]:
         """What a snapshot holds by reference."""
