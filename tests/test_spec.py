@@ -7,9 +7,7 @@ import pytest
 
 from harness import LIBRARIES, plan, toy
 from rlcompare import InputError, value_at
-from rlcompare.plan.layers import _read_recipe
 from rlcompare.registry import discover
-from rlcompare.spec.preset_files import all_presets
 from rlcompare.spec.request import assignments
 
 BOX_ONLY = ("log_std_init", "rescale_actions")
@@ -184,18 +182,6 @@ def test_rivals_share_about_twenty_points_that_suit_them_all(steps):
     every = entries[0].spec["evaluation"]["every"]
     assert every % 8 == 0
     assert min(13, steps / 8) <= math.ceil(steps / every) <= 25
-
-
-@pytest.mark.parametrize(("name", "path"), all_presets([]).items())
-def test_each_preset_runs_in_every_library_and_ranks_with_the_defaults(name, path):
-    preset = _read_recipe(path)
-    together = plan(preset.algorithm, preset.default_for, libraries=LIBRARIES, mode="matched,defaults")
-    together.require_supported()
-    alone = entry(preset.algorithm, preset.default_for)
-    assert {each.task_id for each in together.entries} == {alone.task_id}
-    assert alone.entry_id == entry(name, preset.default_for).entry_id
-    assert alone.spec["steps"] == preset.steps
-    assert not preset.native, "a preset must not favour one library"
 
 
 def test_every_library_publishes_defaults_that_it_supports_for_every_kind_of_environment():

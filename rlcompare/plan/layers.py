@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rlcompare.adapter.declaration import Library
 from rlcompare.errors import InputError, suggestion
 from rlcompare.plan.facts import EnvFacts
+from rlcompare.plan.zoo import zoo_preset
 from rlcompare.registry import Registry, algorithms_of
 from rlcompare.spec.files import read_config
 from rlcompare.spec.preset_files import SHIPPED, all_presets, is_config_path
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import Layer, Recipe, sentence
+from rlcompare.spec.zoo_files import ZooFile, read_zoo_file
+
+
+class Preset(Recipe):
+    """An item of a study that is its own preset, so that no preset of the environment's lies beneath it."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Choice:
 
     algorithm: str
     #: A preset that was named. It takes the place of the environment's.
-    preset: Sourced | None
+    preset: Sourced | ZooFile | None
     #: The user's layers, earliest first.
     layers: tuple[Sourced, ...]
 
@@ -42,14 +48,21 @@ class Catalog:
         self._algorithms = sorted(
             {name for library in registry.libraries.values() for name in (*algorithms_of(library), *library.refused)}
         )
+        self._registry = registry
         self._presets = all_presets(registry.libraries.values())
         self._in_study = all_presets(libraries)
 
     def choice(self, item: Recipe, request: Request) -> Choice:
         name, preset = item.algorithm, None
         layers = [Sourced(request.study, request.source)]
+        flags = Sourced(request.flags, "")
+        if isinstance(item, Preset):
+            return Choice(name, Sourced(item, request.source, is_preset=True), (*layers, flags))
         if is_config_path(name):
-            recipe = _read_recipe(request.folder / Path(name).expanduser())
+            path = request.folder / Path(name).expanduser()
+            if zoo := read_zoo_file(path):
+                return Choice(zoo.algorithm, zoo, (*layers, Sourced(item, request.source), flags))
+            recipe = _read_recipe(path)
             layers.append(Sourced(recipe, name))
             name = recipe.algorithm
         if name in self._presets and name not in self._algorithms:
@@ -61,22 +74,38 @@ class Catalog:
             near = suggestion(name, [*self._algorithms, *self._presets])
             hint = near if near.endswith("?") else suggestion(name, self._algorithms)
             raise InputError(sentence(request.source, f"There is no algorithm or preset {name!r}. {hint}"))
-        return Choice(name, preset, (*layers, Sourced(item, request.source), Sourced(request.flags, "")))
+        return Choice(name, preset, (*layers, Sourced(item, request.source), flags))
 
     def stack(self, choice: Choice, env: EnvFacts) -> tuple[Sourced, ...]:
         """Return all layers for an environment, earliest first. They are the same for every library."""
+        if isinstance(choice.preset, ZooFile):
+            sb3 = algorithms_of(self._registry.find("sb3"))[choice.algorithm]
+            return (Sourced(*zoo_preset(choice.preset, sb3, env), is_preset=True), *choice.layers)
         if choice.preset:
             return (choice.preset, *choice.layers)
-        for name, preset in self._defaults:
-            if preset.algorithm == choice.algorithm and env.id in preset.default_for:
-                return (Sourced(preset, f"The preset {name}", is_preset=True), *choice.layers)
+        presets = self._defaults(choice.algorithm)
+        # Presets for Atari are made for its screen, and would not suit its RAM.
+        for key in (env.id, env.family if env.images or env.family != "Atari" else None):
+            for name, preset in presets:
+                if key in preset.default_for:
+                    return (Sourced(preset, f"The preset {name}", is_preset=True), *choice.layers)
         return choice.layers
 
-    @cached_property
-    def _defaults(self) -> list[tuple[str, Recipe]]:
-        """The shipped presets, then those of the plugins in the study."""
+    def _defaults(self, algorithm: str) -> list[tuple[str, Recipe]]:
+        """An algorithm's shipped presets, then those of the plugins in the study."""
         ordered = sorted(self._in_study.items(), key=lambda item: item[1].parent != SHIPPED)
-        return [(name, _read_recipe(path)) for name, path in ordered]
+        return [
+            (name, preset)
+            for name, path in ordered
+            if (preset := _shipped(algorithm, path) if path.parent == SHIPPED else _read_recipe(path))
+            and preset.algorithm == algorithm
+        ]
+
+
+@cache
+def _shipped(algorithm: str, path: Path) -> Recipe | None:
+    """Parsing them all would cost every command a tenth of a second, so only those that name the algorithm are."""
+    return _read_recipe(path) if f"algorithm: {algorithm}" in path.read_text().splitlines() else None
 
 
 def _read_recipe(path: Path) -> Recipe:

@@ -11,6 +11,7 @@ from rlcompare.spec.files import parse_yaml, read_config
 from rlcompare.spec.nesting import merged, nested
 from rlcompare.spec.preset_files import is_config_path
 from rlcompare.spec.study import Env, Layer, Study, listed
+from rlcompare.spec.zoo_files import read_zoo_file, with_zoo_changes
 
 #: One name, several with commas between, or a sequence of them.
 Names = str | Sequence[str]
@@ -56,7 +57,7 @@ def make_request(
     names = listed(algorithm)
     if isinstance(algorithm, Mapping):
         study = Study.parse(algorithm, "The study")
-    elif len(names) == 1 and isinstance(names[0], str) and is_config_path(names[0]):
+    elif len(names) == 1 and _is_study(names[0]):
         path = Path(names[0]).expanduser()
         study, source, folder = Study.parse(read_config(path), names[0]), names[0], path.parent
     else:
@@ -76,7 +77,12 @@ def make_request(
     if not isinstance(env_changes, Mapping):
         raise InputError("--set env takes a key of the environment, as in env.kwargs.size=8.")
     envs = [Env.parse(merged(env.model_dump(), env_changes), "--set env") for env in study.envs]
+    envs = [with_zoo_changes(env, study.algorithms, folder) for env in envs]
     return Request(study.model_copy(update={"envs": envs}), given, source, folder)
+
+
+def _is_study(name: Any) -> bool:
+    return isinstance(name, str) and is_config_path(name) and not read_zoo_file(Path(name).expanduser())
 
 
 def _path(key: str) -> str:

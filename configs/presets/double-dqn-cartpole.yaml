@@ -1,0 +1,14 @@
+algorithm: double-dqn
+default_for: [CartPole-v1]
+steps: 32000
+settings:
+  hidden_sizes: [128, 128]
+  learning_rate: {start: 2.0e-3, end: 0}
+  batch_size: 64
+  buffer_size: 50000
+  learning_starts: 1000
+  train_freq: 64
+  gradient_steps: 8
+  n_step: 3
+  target_update_interval: 128
+  epsilon: {start: 1, end: 0.04, fraction: 0.16}

@@ -1,0 +1,12 @@
+# sac-robotics with hindsight replay, for SB3 and Tianshou.
+algorithm: sac
+steps: 1000000
+settings:
+  hidden_sizes: [256, 256, 256]
+  learning_rate: 1.0e-3
+  gamma: 0.95
+  tau: 0.05
+  batch_size: 256
+  learning_starts: 1000
+  hindsight: future
+  hindsight_goals: 4
