@@ -18,6 +18,10 @@ class RunError(RlcompareError):
     """A run could not go on. The command line exits with 1."""
 
 
+class DamageWarning(UserWarning):
+    """A run's file cannot be read, so what it holds is left out. The command line prints it as a notice."""
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """Return a sentence that offers the nearest valid name or, if none is near, all of them."""
     by_folded = {choice.casefold(): choice for choice in valid}

@@ -23,6 +23,9 @@ Set = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="A setting, or a key under env., evaluation. or native.LIBRARY."),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Workers at once. The default is one a core.")]
+HangTime = Annotated[
+    str | None, typer.Option(metavar="TIME", help="How long an environment may take to answer. The default is 10m.")
+]
 Mode = Annotated[
     str | None,
     typer.Option("--settings", metavar="MODE", help="matched (the default), defaults (each library's own), or both."),

@@ -32,6 +32,12 @@ def command(
     until_decided: Annotated[bool, typer.Option("--until-decided", help="Add seeds while a verdict is open.")] = False,
     max_seeds: Annotated[int | None, typer.Option(metavar="N", help="The most that --until-decided trains.")] = None,
     margin: MarginOption = None,
+    init_from: Annotated[str | None, typer.Option(metavar="RUN", help="Start from a saved policy.")] = None,
+    checkpoint_every: Annotated[str | None, typer.Option(metavar="N", help="Steps between snapshots. By default, 3 minutes.")] = None,
+    save_every: Annotated[str | None, typer.Option(metavar="N", help="Keep a policy every N steps.")] = None,
+    save_every_episodes: Annotated[str | None, typer.Option(metavar="N", help="Or every N episodes.")] = None,
+    max_time: Annotated[str | None, typer.Option(metavar="TIME", help="Save and stop each run after 2h, say.")] = None,
+    hang_time: options.HangTime = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train and evaluate algorithms on environments, and store the results."""
@@ -58,13 +64,22 @@ def command(
         until_decided=until_decided,
         max_seeds=max_seeds,
         margin=margin,
+        init_from=init_from,
+        checkpoint_every=checkpoint_every,
+        save_every=save_every,
+        save_every_episodes=save_every_episodes,
+        max_time=max_time,
+        hang_time=hang_time,
     )
     if dry_run:
         print_json({"runs": runs}) if as_json else _print_plan(runs)
         return
     _print_results(runs, output, margin, as_json)
-    if failed := int((runs["status"] != "finished").sum()):
+    if failed := int((runs["status"] == "failed").sum()):
         notice(f"{failed} of {len(runs)} runs failed. The same command tries them again.")
+    if stopped := int((runs["status"] != "finished").sum()) - failed:
+        notice(f"{stopped} of {len(runs)} runs were stopped. The same command goes on with them.")
+    if failed or stopped:
         raise typer.Exit(1)
     notice(f"The results are in {output}. `rlcompare plot` and `rlcompare report` show them.")
 

@@ -34,9 +34,9 @@ Witness = Callable[[Episode, AnyInstance, Any, Outcome], None]
 
 
 def evaluate(
-    agent: Agent, task: Task, job: Mapping[str, Any], step: int, witness: Witness | None = None, first: int = 0
+    agent: Agent, task: Task, job: Mapping[str, Any], step: int, witness: Witness | None = None
 ) -> list[Episode]:
-    """Play the run's evaluation episodes from number `first` on, on raw rewards and with the normaliser frozen.
+    """Play the run's evaluation episodes, on raw rewards and with the normaliser frozen.
 
     Each gets a new instance, since many environments carry something over from one episode to the next. Under a number
     of steps, they are played one after another, and the one that is cut off counts only if it is the first.
@@ -44,14 +44,14 @@ def evaluate(
     rules, game = job["evaluation"], _Game(agent, task, job, step, witness)
     with borrowed_globals(derived_seed(job["seed"], EVALUATION_POLICY), job["device"]):
         if not (left := rules.get("steps")):
-            episodes = [Episode(first + index) for index in range(rules["episodes"])]
+            episodes = [Episode(index) for index in range(rules["episodes"])]
             width = 1 if task.is_shared or witness else WIDEST_BATCH
             for start in range(0, len(episodes), width):
                 game.play(episodes[start : start + width])
             return episodes
         episodes = []
         while left:
-            episode = Episode(first + len(episodes))
+            episode = Episode(len(episodes))
             if game.play([episode], left) or not episodes:
                 episodes.append(episode)
             left -= episode.episode_length

@@ -45,11 +45,17 @@ class Record:
     caveats: list[str] = field(default_factory=list)
     #: The step of the next evaluation point.
     next_point: int = 0
-    latest_return: float | None = None
+    #: The steps of the snapshots that it went on from.
+    resumed_at: list[int] = field(default_factory=list)
+    latest_returns: list[float] = field(default_factory=list)
     best_return: float = -math.inf
     #: The latest of the policies with that return, and the step of its point.
     best_policy: dict[str, np.ndarray] = field(default_factory=dict)
     best_step: int | None = None
+
+    @property
+    def latest_return(self) -> float | None:
+        return sum(self.latest_returns) / len(self.latest_returns) if self.latest_returns else None
 
     def note(self, caveat: str) -> None:
         if caveat not in self.caveats:
@@ -139,9 +145,9 @@ class Training:
             for name, value in statistics.items():
                 if math.isfinite(value):
                     _append(record.metrics, {"step": steps, "name": name, "value": float(value)})
-            record.latest_return = sum(episode.episode_return for episode in episodes) / len(episodes)
-            if record.latest_return >= record.best_return:
-                record.best_return, record.best_step = record.latest_return, points[-1]
+            record.latest_returns = [episode.episode_return for episode in episodes]
+            if (score := record.latest_return or 0.0) >= record.best_return:
+                record.best_return, record.best_step = score, points[-1]
                 record.best_policy = self.save_policy()
             self.observer.evaluated()
 

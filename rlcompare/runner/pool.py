@@ -11,9 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from multiprocessing import Pipe
+from time import monotonic
 from typing import Any, Self
 
 from rlcompare.errors import InputError
+from rlcompare.protocol.watchdog import HUNG
+from rlcompare.runner.controls import HANG_SECONDS
+from rlcompare.runner.messages import GRACE_SECONDS
 from rlcompare.spec.values import integer
 
 _ENVIRONMENT = {
@@ -25,10 +29,13 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
 }
 
+#: Takes a task's index and what it sent.
+Listener = Callable[[int, Any], Any]
+
 
 @dataclass(frozen=True)
 class Task:
-    #: "module:name" of a function that takes the payload and a function for sending progress.
+    #: "module:name" of a function that takes the payload and a `Line`.
     function: str
     payload: Mapping[str, Any]
     #: What the server imports before forking, beside the function's module, so that later tasks find it ready.
@@ -56,8 +63,11 @@ def worker_count(jobs: Any) -> int:
 class Pool:
     """Each task gets a new process, so a crash costs that task alone. No process outlives the `with`."""
 
-    def __init__(self, jobs: Any = None) -> None:
-        self.jobs = worker_count(jobs)
+    def __init__(self, jobs: Any = None, hang_time: float = HANG_SECONDS) -> None:
+        self.jobs, self._hang_time = worker_count(jobs), hang_time
+        #: The tasks that have begun and not ended, each with its outcome once that is known.
+        self._running: dict[int, Outcome | None] = {}
+        self._saving: set[int] = set()
         self._groups: dict[int, int] = {}
 
     def __enter__(self) -> Self:
@@ -70,30 +80,50 @@ class Pool:
     def stop(self) -> None:
         """End the server and its workers, and wait until they are gone."""
         self._channel.close()
-        self._server.terminate()
+        self._server.send_signal(signal.SIGHUP)
         if self._server.wait():  # It was killed, and could not end what its workers had started.
             for group in self._groups.values():
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(group, signal.SIGKILL)
         self._groups.clear()
+        self._saving.clear()
+
+    def wind_down(self) -> None:
+        """Ask the workers to save their runs and end. Wait a while, and for as long as one is saving; then stop."""
+        deadline = monotonic() + GRACE_SECONDS + 2
+        try:
+            self._send({"wind_down": True})
+            for index in self._running:
+                self._send({"id": index, "answer": None})  # In case that it was waiting for one.
+            with suppress(EOFError, OSError, ValueError):  # The interrupt may have cut a message in two.
+                while self._running and self._channel.poll(None if self._saving else max(0, deadline - monotonic())):
+                    index, kind, _ = self._receive()
+                    if kind == "exit":
+                        self._running.pop(index, None)
+                    elif kind == "question":
+                        self._send({"id": index, "answer": None})
+                    elif kind == "saving":
+                        deadline = max(deadline, monotonic() + 2)
+        finally:
+            self.stop()
 
     def preload(self, modules: Iterable[Any]) -> None:
         """Have the server start on imports that tasks will need, and return at once."""
         self._send({"preload": list(modules)})
 
-    def run(self, tasks: Iterable[Task], progress: Callable[[int, Any], None] | None = None) -> Iterator[Outcome]:
-        """Yield each task's outcome as it ends. `progress` gets a task's index and whatever it sends."""
-        waiting = enumerate(tasks)
-        running: dict[int, Outcome | None] = {}
+    def run(self, tasks: Iterable[Task], progress: Listener | None = None, answer: Listener | None = None) -> Iterator[Outcome]:
+        """Yield each task's outcome as it ends. `progress` gets what a task tells, and `answer` what it asks."""
+        waiting, running = enumerate(tasks), self._running
         while True:
             for index, task in islice(waiting, self.jobs - len(running)):
                 running[index] = None
                 preload = [*task.preload, task.function.partition(":")[0]]
-                self._send({"id": index, "function": task.function, "payload": task.payload, "preload": preload})
+                work = {"function": task.function, "payload": task.payload, "hang_time": self._hang_time}
+                self._send({"id": index, "preload": preload, **work})
             if not running:
                 return
             try:
-                index, kind, value = json.loads(self._channel.recv_bytes())
+                index, kind, value = self._receive()
             except (EOFError, ConnectionError):
                 self.stop()
                 cause = f"The workers' server {_ending(self._server.returncode)}."
@@ -101,15 +131,25 @@ class Pool:
                 running.clear()
                 self._start()
                 continue
-            if kind == "pid":
-                self._groups[index] = value
-            elif kind == "exit":
-                self._groups.pop(index, None)
-                yield running.pop(index) or Outcome(index, error=f"The worker {_ending(value)}.")
-            elif kind != "progress":
+            if kind == "exit":
+                cause = f"{HUNG}, {self._hang_time:g} s." if value == -signal.SIGALRM else f"The worker {ending(value)}."
+                yield running.pop(index) or Outcome(index, error=cause)
+            elif kind in ("result", "error"):
                 running[index] = Outcome(index, **{kind: value})
-            elif progress:
+            elif kind == "question":
+                self._send({"id": index, "answer": answer and answer(index, value)})
+            elif kind == "progress" and progress:
                 progress(index, value)
+
+    def _receive(self) -> tuple[int, str, Any]:
+        index, kind, value = json.loads(self._channel.recv_bytes())
+        if kind == "pid":
+            self._groups[index] = value
+        elif kind == "exit":
+            self._groups.pop(index, None)
+        if kind in ("saving", "exit"):
+            (self._saving.add if value is True else self._saving.discard)(index)
+        return index, kind, value
 
     def _send(self, message: Mapping[str, Any]) -> None:
         with suppress(ConnectionError):  # The next read finds the server gone.

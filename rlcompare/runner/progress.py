@@ -21,6 +21,7 @@ _LINE_SECONDS = 10
 class _State:
     run: Run
     bar: bars.TaskID
+    first_step: int = 0
     steps: int = 0
     latest_return: float | None = None
     started: float = field(default_factory=monotonic)
@@ -34,9 +35,10 @@ class _State:
     def summary(self) -> str:
         budget = self.run.entry.spec["steps"]
         text = f"{self.steps:,}/{budget:,} steps{self.score}"
-        if not self.steps:
+        if self.steps <= self.first_step:
             return text
-        return f"{text}, {timedelta(seconds=round((monotonic() - self.started) * (budget / self.steps - 1)))} left"
+        left = (monotonic() - self.started) * (budget - self.steps) / (self.steps - self.first_step)
+        return f"{text}, {timedelta(seconds=round(left))} left"
 
 
 class Progress:
@@ -77,17 +79,21 @@ class Progress:
                 run, self._bars.add_task(run.name, total=run.entry.spec["steps"], summary="")
             )
         state = self.under_way[index]
+        if "notice" in report:
+            state.first_step = report.get("resumed_at", state.first_step)
+            self.notice(f"{state.run.name}: {report['notice']}")
+            return
         state.steps, state.latest_return = report["steps"], report["latest_return"]
         self._bars.update(state.bar, completed=state.steps, summary=state.summary)
         if self._bars.disable and monotonic() - state.told >= _LINE_SECONDS:
             state.told = monotonic()
             self.notice(f"{state.run.name}: {state.summary}")
 
-    def end(self, index: int, error: str | None) -> None:
+    def end(self, index: int, problem: str | None) -> None:
         self._ended += 1
         outcome = "finished by another command"
         if state := self.under_way.pop(index, None):
             self._bars.remove_task(state.bar)
             outcome = f"finished in {monotonic() - state.started:.1f} s{state.score}"
-        outcome = f"FAILED. {error}" if error else outcome
+        outcome = problem or outcome
         self.notice(f"[{self._ended}/{len(self._runs)}] {self._runs[index].name}: {outcome}")

@@ -1,7 +1,8 @@
 """The warm server: it imports what tasks need once, and forks a worker for each.
 
 It is a program of its own, not multiprocessing's fork server, which would import the user's script again. Messages
-are JSON. It ends, and ends its workers, when the command closes the channel or dies.
+are JSON. SIGTERM is passed on to the workers, so that they can save their runs. It ends, and kills its workers, on
+SIGHUP, and when the command closes the channel or dies.
 """
 
 import faulthandler
@@ -11,7 +12,7 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -20,7 +21,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 from rlcompare.protocol.processes import PROCESSES, described, end_with_parent
+from rlcompare.protocol.watchdog import WATCHDOG
 from rlcompare.runner.logs import log_to
+from rlcompare.runner.messages import Line
 
 #: A worker's own children can hold its pipes open after it has died, so silence is checked this often.
 _POLL_SECONDS = 0.25
@@ -39,32 +42,49 @@ def serve(channel: Connection, command: int) -> None:
     workers: list[_Worker] = []
 
     def shut_down(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         for worker in workers:
             _end(worker)
         os._exit(0)  # Unloading torch would take most of a second.
 
-    signal.signal(signal.SIGTERM, shut_down)
-    end_with_parent(command, signal.SIGTERM)
+    def wind_down(*_: object) -> None:
+        for worker in workers:
+            worker.process.terminate()
+
+    signal.signal(signal.SIGHUP, shut_down)
+    signal.signal(signal.SIGTERM, wind_down)
+    end_with_parent(command, signal.SIGHUP)
     try:
         while True:
             waited = [channel, *(worker.pipe for worker in workers), *(worker.process.sentinel for worker in workers)]
             if channel in wait(waited, _POLL_SECONDS):
                 message = json.loads(channel.recv_bytes())
-                _preload(message["preload"])
+                if "preload" in message:
+                    _preload(message["preload"])
                 if "function" in message:
                     workers.append(_start(message, channel))
+                for worker in workers if "answer" in message else ():
+                    if worker.task == message["id"]:
+                        with suppress(ConnectionError):
+                            worker.pipe.send_bytes(json.dumps(message["answer"]).encode())
+                if "wind_down" in message:
+                    wind_down()
             for worker in workers.copy():
                 ended = not worker.process.is_alive()
-                with suppress(EOFError):
-                    while worker.pipe.poll():
-                        channel.send_bytes(worker.pipe.recv_bytes())
+                for message in _unread(worker.pipe):
+                    channel.send_bytes(message)
                 if ended:
                     _end(worker)
                     workers.remove(worker)
                     channel.send_bytes(json.dumps([worker.task, "exit", worker.process.exitcode]).encode())
     except (EOFError, ConnectionError):
         shut_down()
+
+
+def _unread(pipe: Connection) -> Iterator[bytes]:
+    with suppress(EOFError, OSError):  # The worker may have died in mid-message.
+        while pipe.poll():
+            yield pipe.recv_bytes()
 
 
 def _preload(modules: list[Any]) -> None:
@@ -78,7 +98,7 @@ def _preload(modules: list[Any]) -> None:
 
 
 def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
-    ours, theirs = PROCESSES.Pipe(duplex=False)
+    ours, theirs = PROCESSES.Pipe()
     process = PROCESSES.Process(target=_work, args=(task, theirs, channel, os.getpid()))
     process.start()
     theirs.close()
@@ -95,23 +115,24 @@ def _end(worker: _Worker) -> None:
 
 def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection, server: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     os.setpgid(0, 0)
     channel.close()
     end_with_parent(server, signal.SIGKILL)
     log_to(None)
     faulthandler.enable()
-
-    def send(kind: str, value: Any) -> None:
-        pipe.send_bytes(json.dumps([task["id"], kind, value]).encode())
-
-    send("pid", os.getpid())
+    WATCHDOG.start(task["hang_time"])
+    line = Line(task["id"], pipe)
+    line.send("pid", os.getpid())
     try:
-        send("result", resolve_name(task["function"])(task["payload"], lambda value: send("progress", value)))
+        line.send("result", resolve_name(task["function"])(task["payload"], line))
     except BaseException as error:
-        traceback.print_exc()
-        send("error", described(error))
-    sys.stdout.flush()
-    sys.stderr.flush()
+        line.send("error", described(error))
+        with suppress(OSError):  # The log's disk may be full.
+            traceback.print_exc()
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
     os._exit(0)  # An orderly exit would wait for any thread that the environment left running.
 
 

@@ -1,85 +1,172 @@
-"""What a worker does with one run: train it and keep the store up to date."""
+"""What a worker does with one run: train or resume it, and keep the store up to date."""
 
-from collections.abc import Callable, Mapping
+import math
+import signal
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import numpy as np
 import pandas  # noqa: F401  Arrow imports it on first use; here the server does that once for all workers.
 
 from rlcompare.errors import RunError
 from rlcompare.protocol.inspection import file_digest
 from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.processes import described
+from rlcompare.protocol.stepping import close
 from rlcompare.protocol.training import Training
+from rlcompare.runner.controls import Controls
+from rlcompare.runner.keeping import Keeper
 from rlcompare.runner.logs import log_to
+from rlcompare.runner.messages import GRACE_SECONDS, Line
+from rlcompare.runner.snapshots import SnapshotFile
 from rlcompare.store import write
-from rlcompare.store.layout import LOG_FILE, POLICY_FILE, Slot
-from rlcompare.store.schema import FAILED, FINISHED, RUNNING
+from rlcompare.store.layout import LOG_FILE, SNAPSHOT_FILE, Slot
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, RUNNING
 
 #: Writing the curve so far takes at most about one part in this many of a run's time.
 _WORK_PER_WRITE = 200
+_REPORT_SECONDS = 0.5
+_RECENT_EPISODES = 100
 
 
-def train(payload: Mapping[str, Any], send: Callable[[Any], None]) -> None:
-    """Train a run into its slot. If another command is at it, wait and take that result."""
+class _Stopped(BaseException):
+    """Ends a run before its budget, through no fault of its own."""
+
+
+def train(payload: Mapping[str, Any], line: Line) -> str | None:
+    """Train a run into its slot, and return why if it was stopped. If another command is at it, take that result."""
     slot = Slot.of(Path(payload["store"]), payload["row"])
     with slot.lock():
         write.recover(slot)
-        if slot.finished.exists() and not payload["force"]:
-            return
-        attempt = _Attempt(slot, payload["row"], send)
+        if not payload["force"] and write.is_whole(slot.finished):
+            return None
+        attempt = _Attempt(slot, payload, line)
         try:
             _require_unchanged(payload["sources"])
             attempt.train(payload["job"])
+        except _Stopped as stop:
+            attempt.end(INTERRUPTED, str(stop))
+            return str(stop)
         except BaseException as error:
-            attempt.save(status=FAILED, error=described(error))
+            with suppress(OSError):  # On a full disk, the first error is the one to tell.
+                attempt.end(FAILED, described(error))
             raise
         write.publish(slot)
+    return None
 
 
 class _Attempt(Observer):
-    def __init__(self, slot: Slot, row: Mapping[str, Any], send: Callable[[Any], None]) -> None:
-        self._row = {**row, "status": RUNNING, "steps": 0, "started": datetime.now(UTC)}
-        self._folder, self._send = write.begin(slot, self._row), send
-        self._training: Training | None = None
-        self._next_write = 0.0
+    def __init__(self, slot: Slot, payload: Mapping[str, Any], line: Line) -> None:
+        self._row = {**payload["row"], "status": RUNNING, "steps": 0, "started": datetime.now(UTC)}
+        self._controls, self._asks, self._line = Controls(**payload["controls"]), payload["has_callbacks"], line
+        self._snapshot = SnapshotFile(slot.unfinished / SNAPSHOT_FILE, self._controls.checkpoint_every)
+        self._resumes = self._snapshot.path.exists() and not payload["force"]
+        self._lost_steps = 0 if payload["force"] else write.steps_so_far(slot.unfinished)
+        self._folder = write.begin(slot, self._row, keep=self._resumes)
+        self._keeper: Keeper | None = None
+        self._next_write = self._next_report = 0.0
+        self._deadline = monotonic() + (self._controls.max_time or math.inf)
+        self._reason = f"It was stopped at its time limit of {self._controls.max_time or 0:g} s."
+        signal.signal(signal.SIGTERM, self._interrupt)
         log_to(self._folder / LOG_FILE)
-        send({"steps": 0, "latest_return": None})
+        line.tell({"steps": 0, "latest_return": None})
 
     def train(self, job: Mapping[str, Any]) -> None:
-        self._training = Training(job, self)
-        self._training.run()
-        arrays: dict[str, Any] = self._training.save_policy()
-        with write.replacing(self._folder / POLICY_FILE) as file:
-            np.savez(file, **arrays)
-        self.save(status=FINISHED)
+        self._training = training = self._resumed(job) if self._resumes else self._new(job)
+        self._grace = GRACE_SECONDS if job["resumable"] else 0
+        self._keeper = Keeper(self._folder, self._row, training, self._controls)
+        training.run()
+        if self._keeper.is_policy_due():
+            self._keeper.keep_policy()
+        self.end(FINISHED)
 
-    def save(self, **changes: Any) -> None:
-        """Write the rows so far. The run's own row goes last, so that it never promises more than is there."""
-        row = {**self._row, **changes}
-        if training := self._training:
-            write.write_table(self._folder, "evaluations", row, training.record.evaluations)
-            write.write_table(self._folder, "episodes", row, training.meter.episodes())
-            write.write_table(self._folder, "metrics", row, training.record.metrics)
-            row |= {
-                "steps": training.meter.steps,
-                "train_seconds": training.clock.seconds,
-                "cpu_seconds": training.clock.cpu_seconds,
-                "queued_seconds": training.clock.queued_seconds,
-                "eval_seconds": training.evaluation_clock.seconds,
-                "caveats": [*row["caveats"], *training.record.caveats],
-            }
-        write.write_run(self._folder, row)
+    def end(self, status: str, error: str | None = None) -> None:
+        if not self._keeper:
+            write.amend(self._folder, status=status, error=error)
+            return
+        if status != FAILED:
+            self._keeper.keep_latest_policy()
+        self._keeper.keep_rows(status=status, error=error)
+
+    def before_step(self) -> None:
+        assert self._keeper
+        if self._keeper.is_policy_due():
+            with self._training.clock.running(False):
+                self._keeper.keep_policy()
+        if (now := monotonic()) >= self._deadline + self._grace:  # No safe point came in time.
+            raise _Stopped(self._reason)
+        if now >= self._next_report:
+            with self._training.clock.running(False):
+                self._report()
 
     def evaluated(self) -> None:
-        assert self._training
-        self._send({"steps": self._training.meter.steps, "latest_return": self._training.record.latest_return})
+        self._report()
+        training, meter = self._training, self._training.meter
+        if not self._asks:
+            return
+        facts = {
+            "step": meter.steps,
+            "mean_return": training.record.latest_return,
+            "returns": training.record.latest_returns,
+            "train_episodes": meter.episode_count,
+            "train_return": meter.recent_return(_RECENT_EPISODES),
+            "train_seconds": training.clock.seconds,
+        }
+        if self._line.ask(facts) and meter.steps < training.job["steps"]:
+            raise _Stopped("It was stopped by a callback.")
+
+    def wants_snapshot(self) -> bool:
+        steps = self._training.meter.steps
+        is_wanted = self._snapshot.is_due(steps) or monotonic() >= self._deadline
+        return is_wanted and self._training.job["resumable"] and steps < self._training.job["steps"]
+
+    def at_safe_point(self) -> None:
+        assert self._keeper
+        with self._training.clock.running(False), self._line.saving():
+            try:
+                self._snapshot.write(self._training)
+                self._keeper.keep_latest_policy()
+                self._keeper.keep_rows()
+            except Exception as error:  # The run itself is sound, and may yet finish.
+                self._line.tell({"notice": f"A snapshot could not be saved. {described(error)}"})
+        if monotonic() >= self._deadline:
+            raise _Stopped(self._reason)
+
+    def _new(self, job: Mapping[str, Any]) -> Training:
+        if self._lost_steps:
+            why = "it has no snapshot" if job["resumable"] else "its adapter cannot resume"
+            self._line.tell({"notice": f"It starts again from step 0, not {self._lost_steps:,}: {why}."})
+        return Training(job, self)
+
+    def _resumed(self, job: Mapping[str, Any]) -> Training:
+        training = Training(job, self)
+        try:
+            self._snapshot.read(training)
+        except Exception as error:
+            traceback.print_exc()
+            self._line.tell({"notice": f"It starts again from step 0: {self._snapshot.path} is unusable ({error})."})
+            close(training.task.training_instances)
+            return Training(job, self)
+        training.record.resumed_at.append(training.meter.steps)
+        self._line.tell({"notice": f"It resumes at step {training.meter.steps:,}.", "resumed_at": training.meter.steps})
+        return training
+
+    def _interrupt(self, *_: object) -> None:
+        if (now := monotonic()) < self._deadline:
+            self._deadline, self._reason = now, "It was interrupted."
+
+    def _report(self) -> None:
+        assert self._keeper
+        self._line.tell({"steps": self._training.meter.steps, "latest_return": self._training.record.latest_return})
         if (started := monotonic()) >= self._next_write:
-            self.save()
+            with suppress(OSError):  # A full disk may have room again by the end.
+                self._keeper.keep_rows()
             self._next_write = started + (monotonic() - started) * _WORK_PER_WRITE
+        self._next_report = monotonic() + _REPORT_SECONDS
 
 
 def _require_unchanged(sources: Mapping[str, list[str]]) -> None:

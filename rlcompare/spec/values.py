@@ -6,6 +6,7 @@ Every function raises ValueError with the end of a sentence, such as "must be at
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise
 from numbers import Real
 from os import PathLike, fspath
@@ -38,6 +39,19 @@ def integer(value: Any, at_least: int | None = None) -> int:
     if at_least is not None and result < at_least:
         raise ValueError(f"must be at least {at_least}, not {value!r}")
     return int(result)
+
+
+def seconds(value: Any) -> float:
+    """Read a length of time: seconds, as in 90, with units, as in 1h30m, or as in 1:30:00."""
+    text, units = "".join(str(value).lower().split()), {"d": 86400, "h": 3600, "min": 60, "m": 60, "s": 1}
+    if clock := re.fullmatch(r"(\d+):(\d\d):(\d\d)", text):
+        text = "{}h{}m{}s".format(*clock.groups())
+    parts = re.findall(r"(\d+\.?\d*|\.\d+)(min|[dhms])", text)
+    with suppress(ValueError):
+        has_units = parts and "".join(map("".join, parts)) == text
+        if 0 < (total := sum(float(count) * units[unit] for count, unit in parts) if has_units else number(value)) < 1e9:
+            return total
+    raise ValueError(f"must be a length of time, such as 90, 30m, 1h30m or 1:30:00, not {value!r}")
 
 
 def flag(value: Any) -> bool:

@@ -13,11 +13,16 @@ from rlcompare.errors import InputError
 
 DEFAULT_STORE = "results"
 FINISHED_FOLDER, UNFINISHED_FOLDER, LOCKS_FOLDER = "runs", "unfinished", "locks"
-LOG_FILE, POLICY_FILE = "log.txt", "policy.npz"
+LOG_FILE, SNAPSHOT_FILE = "log.txt", "snapshot.zip"
+POLICY_FILE, BEST_POLICY_FILE = "policy.npz", "best.npz"
 
 
 def table_file(folder: Path, table: str) -> Path:
     return folder / f"{table}.parquet"
+
+
+def step_policy_file(folder: Path, step: int | str) -> Path:
+    return folder / "policies" / f"step-{step}.npz"
 
 
 def writable_store(store: str | os.PathLike[str]) -> Path:

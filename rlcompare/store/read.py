@@ -1,6 +1,7 @@
 """Reading a store into pandas frames, also while other commands write to it."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import Timeout
 
-from rlcompare.errors import InputError, suggestion
+from rlcompare.errors import DamageWarning, InputError, suggestion
 from rlcompare.store.layout import DEFAULT_STORE, FINISHED_FOLDER, UNFINISHED_FOLDER, Slot, table_file
 from rlcompare.store.schema import FINISHED, FORMAT_VERSION, INTERRUPTED, RUNNING, SCHEMAS
+from rlcompare.store.write import read_table
 
 ORDER = ["env", "algorithm", "library", "entry_id", "seed"]
 
@@ -66,10 +67,7 @@ def read_rows(runs: pd.DataFrame, table: str, columns: Sequence[str] | None = No
     Among `columns` may be "run": the label of each row's run in the index of `runs`.
     """
     stored = [name for name in columns or SCHEMAS[table].names if name != "run"]
-    rows, counts, found = _read([Path(path) for path in runs["path"]], table, stored)
-    for path, status, folder in zip(runs["path"], runs["status"], found, strict=True):
-        if folder is None and status == FINISHED:
-            raise InputError(f"{table_file(Path(path), table)} is missing. Delete that run's folder to go on.")
+    rows, counts, _ = _read([Path(path) for path in runs["path"]], table, stored)
     if columns and "run" in columns:
         rows.insert(list(columns).index("run"), "run", np.repeat(runs.index.to_numpy(), counts))
     return rows
@@ -105,14 +103,19 @@ def _read_file(folder: Path, table: str, empty: pa.Table) -> tuple[pa.Table, Pat
     for place in _places(folder):
         file = table_file(place, table)
         try:
-            # One read of the whole file is the quickest for small files, and no rename can come in the middle of it.
-            parquet = pq.ParquetFile(pa.BufferReader(file.read_bytes()), pre_buffer=False)
-            return parquet.read(None if table == "run" else empty.column_names, use_threads=False), place
+            return read_table(file, None if table == "run" else empty.column_names), place
         except (FileNotFoundError, NotADirectoryError):
             continue
         except (OSError, pa.ArrowException) as error:
-            raise InputError(f"Cannot read {file}: {error}. Delete that run's folder to go on.") from error
+            _warn(f"{file} is damaged ({str(error).partition('.')[0].strip()})")
+            return empty, None
+    if folder.parent.name == FINISHED_FOLDER and folder.is_dir():
+        _warn(f"{table_file(folder, table)} is missing")
     return empty, None
+
+
+def _warn(problem: str) -> None:
+    warnings.warn(f"{problem}, and is left out. `rlcompare run` trains that run again.", DamageWarning, stacklevel=1)
 
 
 def _places(folder: Path) -> Iterator[Path]:

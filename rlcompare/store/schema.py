@@ -40,6 +40,8 @@ _RUN = [
     ("error", pa.string()),
     ("budget", pa.int64()),
     ("steps", pa.int64()),  # Taken so far; the budget, once finished.
+    ("best_step", pa.int64()),  # The evaluation point of the best policy.
+    ("resumed_at", pa.list_(pa.int64())),  # The steps of the snapshots that it went on from.
     ("train_seconds", pa.float64()),
     ("cpu_seconds", pa.float64()),  # Over the same stretches as train_seconds.
     ("queued_seconds", pa.float64()),  # The part of train_seconds spent waiting for a core.

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rlcompare.store.layout import Slot, table_file
+from rlcompare.store.layout import SNAPSHOT_FILE, Slot, table_file
 from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, SCHEMAS
 
 
@@ -41,7 +41,7 @@ def write_table(folder: Path, table: str, keys: Mapping[str, Any], columns: Mapp
         for field in schema
     ]
     with replacing(table_file(folder, table)) as file:
-        pq.write_table(pa.Table.from_arrays(arrays, schema=schema), file, write_statistics=False)
+        pq.write_table(pa.Table.from_arrays(arrays, schema=schema), file, write_statistics=False, write_page_checksum=True)
 
 
 def write_run(folder: Path, row: Mapping[str, Any]) -> None:
@@ -50,10 +50,15 @@ def write_run(folder: Path, row: Mapping[str, Any]) -> None:
     )
 
 
+def read_table(file: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    # One read of the whole file is the quickest for small files, and no rename can come in the middle of it.
+    parquet = pq.ParquetFile(pa.BufferReader(file.read_bytes()), pre_buffer=False, page_checksum_verification=True)
+    return parquet.read(columns, use_threads=False)
+
+
 def read_run(folder: Path) -> dict[str, Any]:
     """Return the one row of a run's own table."""
-    with pq.ParquetFile(table_file(folder, "run")) as file:
-        return file.read(use_threads=False).to_pylist()[0]
+    return read_table(table_file(folder, "run")).to_pylist()[0]
 
 
 def amend(folder: Path, **changes: Any) -> None:
@@ -61,10 +66,35 @@ def amend(folder: Path, **changes: Any) -> None:
     write_run(folder, {**read_run(folder), **changes})
 
 
-def begin(slot: Slot, row: Mapping[str, Any]) -> Path:
-    """Start an attempt in place of any earlier one, and return its folder. The caller holds the slot's lock."""
-    shutil.rmtree(slot.unfinished, ignore_errors=True)
-    slot.unfinished.mkdir(parents=True)
+def steps_so_far(folder: Path) -> int:
+    try:
+        return read_run(folder)["steps"]
+    except (OSError, pa.ArrowException):
+        return 0
+
+
+def is_whole(folder: Path) -> bool:
+    """Tell whether every table of a run is there and undamaged."""
+    try:
+        for table in SCHEMAS:
+            read_table(table_file(folder, table))
+    except (OSError, pa.ArrowException):
+        return False
+    return True
+
+
+def begin(slot: Slot, row: Mapping[str, Any], keep: bool = False) -> Path:
+    """Start an attempt in place of any earlier one, and return its folder. The caller holds the slot's lock.
+
+    With `keep`, it takes over the earlier one's files, to go on from them.
+    """
+    if keep:
+        for partial in slot.unfinished.rglob(".*"):
+            partial.unlink()
+        row = {**row, "steps": steps_so_far(slot.unfinished)}
+    else:
+        shutil.rmtree(slot.unfinished, ignore_errors=True)
+        slot.unfinished.mkdir(parents=True)
     write_run(slot.unfinished, row)
     return slot.unfinished
 
@@ -75,6 +105,7 @@ def publish(slot: Slot) -> None:
     The attempt's row says "finished" before this is called. So if the process dies between the two renames, readers
     take the attempt as the result, and `recover` completes the move.
     """
+    (slot.unfinished / SNAPSHOT_FILE).unlink(missing_ok=True)
     slot.finished.parent.mkdir(exist_ok=True)
     replaced = slot.unfinished.with_name(f".{slot.name}.replaced")
     shutil.rmtree(replaced, ignore_errors=True)

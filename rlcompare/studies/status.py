@@ -24,10 +24,13 @@ def with_latest_return(runs: pd.DataFrame) -> pd.DataFrame:
 
 def evaluation_table(run: pd.DataFrame) -> pd.DataFrame:
     """Summarise each evaluation point of one run, given as a frame of its one row."""
-    points = read_rows(run, "evaluations").rename(columns={"step": "steps"}).groupby("steps", as_index=False)
+    rows = read_rows(run, "evaluations").rename(columns={"step": "steps"}).astype({"success": float})
+    points = rows.groupby("steps", as_index=False)
     statistics = {"mean": "mean", "median": "median", "stdev": "std", "min": "min", "max": "max"}
+    rates = {"success_rate": ("success", "mean")} if rows["success"].notna().any() else {}
     return points.agg(
         episodes=("train_episodes", "first"),
         seconds=("train_seconds", "first"),
         **{name: ("episode_return", statistic) for name, statistic in statistics.items()},
+        **rates,
     )

@@ -5,6 +5,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from rlcompare.errors import InputError, RunError
+from rlcompare.runner.controls import Callback, Controls
 from rlcompare.runner.pool import Pool
 from rlcompare.spec.request import Algorithms, Envs, Names, make_request
 from rlcompare.store.layout import DEFAULT_STORE, table_file, writable_store
@@ -37,6 +38,13 @@ def run(
     until_decided: bool = False,
     max_seeds: int | None = None,
     margin: float | None = None,
+    init_from: str | PathLike[str] | None = None,
+    checkpoint_every: float | str | None = None,
+    save_every: float | str | None = None,
+    save_every_episodes: float | str | None = None,
+    max_time: float | str | None = None,
+    hang_time: float | str | None = None,
+    callbacks: Callback | Sequence[Callback] = (),
     progress: bool = True,
 ) -> "pd.DataFrame":
     """Train and evaluate each run that is not in the store yet, and return a row for every run that was asked for.
@@ -45,22 +53,28 @@ def run(
     `settings` holds what `--set` takes, and `mode` is `--settings`. The rows are those of the table "run", with
     `final_return` added. A run that fails does not raise: its `status` and `error` say so. Bad input raises
     `InputError` before anything is written.
+
+    Each of the `callbacks` is called in this process with an `Evaluated` after each evaluation, while that run waits.
+    If one returns True, the run stops there with the status "interrupted".
     """
     evaluation = {"every": eval_every, "episodes": eval_episodes}
     study = {"libraries": lib, "seeds": seeds, "seed": seed, "steps": steps, "evaluation": evaluation}
-    request = make_request(algorithm, env, settings, **study, mode=mode, device=device, label=label)
+    request = make_request(algorithm, env, settings, **study, mode=mode, device=device, label=label, init_from=init_from)
+    intervals = {"checkpoint_every": checkpoint_every, "save_every": save_every, "save_every_episodes": save_every_episodes}
+    controls = Controls.parse(**intervals, max_time=max_time, hang_time=hang_time)
+    callbacks = [callbacks] if callable(callbacks) else list(callbacks)
     if max_seeds is not None and not until_decided:
         raise InputError("--max-seeds limits --until-decided. Add that flag, or give a number of seeds with --seeds.")
     store = writable_store(output)
-    with Pool(jobs) as pool:
+    with Pool(jobs, controls.hang_time) as pool:
         # The slow imports come while the server is busy with its own.
         from rlcompare.runner.local import Trainer
         from rlcompare.runner.planning import plan_with
         from rlcompare.runner.progress import Progress
 
-        plan = plan_with(pool, request)
+        plan = plan_with(pool, request, store)
         plan.require_supported()
-        trainer = Trainer(pool, store, force, Progress(quiet=not progress))
+        trainer = Trainer(pool, store, force, Progress(quiet=not progress), controls, callbacks)
         if not dry_run:
             trainer.warm_up(plan.runs)
         from rlcompare.analysis.comparison import check_margin
@@ -70,6 +84,7 @@ def run(
         first = sequential.first_round(plan, store, max_seeds=max_seeds, margin=margin) if until_decided else plan.runs
         for notice in plan.notices:
             trainer.progress.notice(notice)
+        trainer.limit_jobs(first, is_chosen=jobs is not None)
         if dry_run:
             return _planned(first, trainer)
         if until_decided:
@@ -104,13 +119,15 @@ def _results(trainer: "Trainer") -> "pd.DataFrame":
     from rlcompare.store.schema import FINISHED
     from rlcompare.studies.status import with_latest_return
 
-    folders = []
+    folders, unstored = [], []
     for run_id, run in trainer.asked.items():
         # A forced attempt that failed is this call's outcome, though the store keeps the earlier result.
         folder = trainer.slot(run).unfinished if run_id in trainer.errors else trainer.slot(run).finished
         if not table_file(folder, "run").exists():
-            raise RunError(f"{run.name} could not be stored in {trainer.store}. {trainer.errors.get(run_id, '')}")
+            unstored.append(f"{run.name} could not be stored in {trainer.store}. {trainer.errors.get(run_id, '')}")
         folders.append(folder)
+    if unstored:
+        raise RunError("\n".join(unstored))
     runs = with_latest_return(read_folders(folders))
     runs["final_return"] = runs.pop("latest_return").where(runs["status"] == FINISHED)
     return runs
