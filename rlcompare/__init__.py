@@ -37,16 +37,19 @@ if TYPE_CHECKING:
         steps_taken,
     )
     from rlcompare.analysis.comparison import compare
-    from rlcompare.errors import InputError, RlcompareError, RunError
+    from rlcompare.errors import DamageWarning, InputError, RlcompareError, RunError
     from rlcompare.probes.kit import probe
     from rlcompare.probes.suite import ConformanceTests
     from rlcompare.reporting.page import report
     from rlcompare.reporting.plotting import plot
+    from rlcompare.runner.controls import Evaluated
     from rlcompare.store.exporting import export
     from rlcompare.store.importing import import_results
     from rlcompare.store.read import load
     from rlcompare.studies.catalog import installations, libraries, presets, uninstall
     from rlcompare.studies.explanation import explain
+    from rlcompare.studies.policies import Policy, load_policy
+    from rlcompare.studies.scoring import evaluate
     from rlcompare.studies.status import status
     from rlcompare.studies.training import run
 
@@ -78,16 +81,19 @@ _MODULES = {
         "steps_taken",
     ],
     "analysis.comparison": ["compare"],
-    "errors": ["InputError", "RlcompareError", "RunError"],
+    "errors": ["DamageWarning", "InputError", "RlcompareError", "RunError"],
     "probes.kit": ["probe"],
     "probes.suite": ["ConformanceTests"],
     "reporting.page": ["report"],
     "reporting.plotting": ["plot"],
+    "runner.controls": ["Evaluated"],
     "store.exporting": ["export"],
     "store.importing": ["import_results"],
     "store.read": ["load"],
     "studies.catalog": ["installations", "libraries", "presets", "uninstall"],
     "studies.explanation": ["explain"],
+    "studies.policies": ["Policy", "load_policy"],
+    "studies.scoring": ["evaluate"],
     "studies.status": ["status"],
     "studies.training": ["run"],
 }

@@ -1,13 +1,15 @@
 """The command line. Each command is a module here that parses, calls one function and prints."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
+from typing import Any
 
 import typer
 
-from rlcompare.errors import InputError, RlcompareError
+from rlcompare.errors import DamageWarning, InputError, RlcompareError
 
 #: Each command's module, which defines `command`. Modules import what is slow inside that function.
 COMMANDS = {
@@ -19,6 +21,7 @@ COMMANDS = {
     "compare": "compare",
     "plot": "plot",
     "report": "report",
+    "evaluate": "evaluate",
     "import": "importing",
     "export": "export",
     "uninstall": "uninstall",
@@ -34,11 +37,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app.callback()(_options)
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
         app.command(name)(import_module(f"{__name__}.{COMMANDS[name]}").command)
+    _show_damage_as_notices()
     try:
         app(arguments, prog_name="rlcompare")
     except RlcompareError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _show_damage_as_notices() -> None:
+    usual = warnings.formatwarning
+
+    def worded(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> str:
+        return f"Warning: {message}\n" if category is DamageWarning else usual(message, category, *place, **more)
+
+    warnings.formatwarning = worded
 
 
 def _print_version(asked: bool) -> None:

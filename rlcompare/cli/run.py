@@ -33,7 +33,9 @@ def command(
     max_seeds: Annotated[int | None, typer.Option(metavar="N", help="The most that --until-decided trains.")] = None,
     margin: MarginOption = None,
     init_from: Annotated[str | None, typer.Option(metavar="RUN", help="Start from a saved policy.")] = None,
-    checkpoint_every: Annotated[str | None, typer.Option(metavar="N", help="Steps between snapshots. By default, 3 minutes.")] = None,
+    checkpoint_every: Annotated[
+        str | None, typer.Option(metavar="N", help="Steps between snapshots. By default, 3 minutes.")
+    ] = None,
     save_every: Annotated[str | None, typer.Option(metavar="N", help="Keep a policy every N steps.")] = None,
     save_every_episodes: Annotated[str | None, typer.Option(metavar="N", help="Or every N episodes.")] = None,
     max_time: Annotated[str | None, typer.Option(metavar="TIME", help="Save and stop each run after 2h, say.")] = None,

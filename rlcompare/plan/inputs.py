@@ -14,10 +14,13 @@ class Input(NamedTuple):
     digest: str
 
 
+def minari_root() -> Path:
+    return Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser()
+
+
 def dataset(name: str, folder: Path) -> Input:
     """Find a dataset as a folder, or else by its id where Minari keeps them. `folder` is the study's."""
-    root = Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser()
-    given = Path(name).expanduser()
+    root, given = minari_root(), Path(name).expanduser()
     for place in (folder / given, given, root / given):
         place = place.parent if place.name == "data" and (place / "metadata.json").is_file() else place
         if (place / "data" / "metadata.json").is_file():

@@ -122,6 +122,16 @@ class Instance:
         with self._globals:
             return self.env.render()
 
+    def frame_rate(self) -> float:
+        return self.env.metadata.get("render_fps") or 30
+
+    def spec(self) -> str | None:
+        """Return Gymnasium's description as JSON, unless an entry point or a wrapper cannot be written down."""
+        with suppress(ValueError, TypeError):
+            if self.env.spec and all(wrapper.kwargs is not None for wrapper in self.env.spec.additional_wrappers):
+                return self.env.spec.to_json()
+        return None
+
     def save(self, with_copy: bool) -> Saved:
         info = {key: self._info[key] for key in ("lives", "action_mask") if key in self._info}
         copy = copied((self.env, self._generators, self._globals)) if with_copy else None

@@ -76,6 +76,7 @@ class Training:
         if folder := job["inputs"].get("dataset"):
             episodes = datasets.read_episodes(folder, self.task)
         dataset = None if episodes is None else datasets.transitions(episodes, self.task, job["settings"])
+        tune_torch()  # After the environment's module, which may have set any of this.
         self.agent = build_agent(job, self.meter, dataset)
         if start := job["inputs"].get("init_from"):
             self.load_policy(read_arrays(start))
@@ -171,7 +172,6 @@ def build_agent(job: Mapping[str, Any], envs: Environments, dataset: Transitions
     """Seed the process for a job's agent, and build it."""
     builder = _builder(job)
     seed = derived_seed(job["seed"], AGENT)
-    tune_torch()  # After the environment's module, which may have set any of this.
     seed_globals(seed)
     torch.manual_seed(seed)
     envs.action_space.seed(seed)

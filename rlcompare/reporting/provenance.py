@@ -20,7 +20,7 @@ _MOST_COLUMNS = 3
 _NEW_STORE = "reproduced"
 _NO_CAUSE = {
     FAILED: "No cause was recorded.",
-    INTERRUPTED: "It was stopped before the end. The same command trains it again.",
+    INTERRUPTED: "It was stopped before the end. The same command goes on with it.",
     RUNNING: "It was still training when this page was written.",
 }
 

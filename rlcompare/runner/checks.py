@@ -5,6 +5,7 @@ from typing import Any
 
 from rlcompare.errors import RunError
 from rlcompare.protocol.inspection import inspect_env
+from rlcompare.protocol.stepping import call, close
 
 
 def inspect(spec: Mapping[str, Any], _: object) -> dict[str, Any]:
@@ -19,4 +20,7 @@ def build(job: Mapping[str, Any], _: object) -> None:
 
     if job["device"] != "cpu" and (torch.device(job["device"]).index or 0) >= torch.cuda.device_count():
         raise RunError(f"There is no device {job['device']}: torch {torch.__version__} finds none. Use --device cpu.")
-    Training(job)
+    task = Training(job).task
+    if "env_kwargs" in job["evaluation"]:
+        task.require_fit(*call(task.evaluation_instances([0])[0], "spaces"), "With its env_kwargs, evaluation")
+    close(task.training_instances)

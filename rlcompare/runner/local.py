@@ -81,7 +81,9 @@ class Trainer:
     def _train(self, runs: list[Run]) -> None:
         def call_back(index: int, facts: dict[str, Any]) -> bool:
             answers = [callback(Evaluated(**runs[index].keys, **facts)) for callback in self.callbacks]
-            return any(answer is True or answer is np.True_ for answer in answers)  # Loggers return all sorts of things.
+            return any(
+                answer is True or answer is np.True_ for answer in answers
+            )  # Loggers return all sorts of things.
 
         with self.progress.showing(runs), _terminated_as_interrupted():
             try:

@@ -1,6 +1,8 @@
 """Planning with a pool at hand, for the checks that must run code."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library
@@ -12,9 +14,16 @@ from rlcompare.remote.placing import home_of
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import Env
+from rlcompare.store.layout import DEFAULT_STORE
+from rlcompare.store.policies import find_policy
 
 
-def plan_with(pool: Pool, request: Request) -> Plan:
+def plan_with(pool: Pool, request: Request, store: str | Path = DEFAULT_STORE) -> Plan:
+    """`store` is where a run that the study starts from is looked for by its id."""
+    if start := request.study.init_from:
+        beside = request.folder / start
+        file = find_policy(beside if beside.exists() and not request.flags.init_from else start, None, store).file
+        request = replace(request, study=request.study.model_copy(update={"init_from": str(file)}))
     return make_plan(request, discover(), lambda envs: inspect_envs(pool, envs))
 
 
@@ -29,8 +38,15 @@ def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:
 
 
 def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
-    """Refuse native values that a library does not take, and a device that is not there."""
-    doubtful = [entry for entry in entries if entry.spec["native"] or entry.device_kind != "cpu"]
+    """Refuse native values that a library does not take, a missing device, and files or kwargs that do not fit."""
+    doubtful = [
+        entry
+        for entry in entries
+        if entry.spec["native"]
+        or entry.device_kind != "cpu"
+        or entry.inputs
+        or "env_kwargs" in entry.spec["evaluation"]
+    ]
     install_homes(entry.library for entry in doubtful)
     for outcome in pool.run(
         Task("rlcompare.runner.checks:build", e.run(0).job, preload_for(e.library, e.algorithm)) for e in doubtful

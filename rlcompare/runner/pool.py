@@ -15,6 +15,7 @@ from time import monotonic
 from typing import Any, Self
 
 from rlcompare.errors import InputError
+from rlcompare.process import ending
 from rlcompare.protocol.watchdog import HUNG
 from rlcompare.runner.controls import HANG_SECONDS
 from rlcompare.runner.messages import GRACE_SECONDS
@@ -111,7 +112,9 @@ class Pool:
         """Have the server start on imports that tasks will need, and return at once."""
         self._send({"preload": list(modules)})
 
-    def run(self, tasks: Iterable[Task], progress: Listener | None = None, answer: Listener | None = None) -> Iterator[Outcome]:
+    def run(
+        self, tasks: Iterable[Task], progress: Listener | None = None, answer: Listener | None = None
+    ) -> Iterator[Outcome]:
         """Yield each task's outcome as it ends. `progress` gets what a task tells, and `answer` what it asks."""
         waiting, running = enumerate(tasks), self._running
         while True:
@@ -126,13 +129,15 @@ class Pool:
                 index, kind, value = self._receive()
             except (EOFError, ConnectionError):
                 self.stop()
-                cause = f"The workers' server {_ending(self._server.returncode)}."
+                cause = f"The workers' server {ending(self._server.returncode)}."
                 yield from (outcome or Outcome(index, error=cause) for index, outcome in running.items())
                 running.clear()
                 self._start()
                 continue
             if kind == "exit":
-                cause = f"{HUNG}, {self._hang_time:g} s." if value == -signal.SIGALRM else f"The worker {ending(value)}."
+                cause = (
+                    f"{HUNG}, {self._hang_time:g} s." if value == -signal.SIGALRM else f"The worker {ending(value)}."
+                )
                 yield running.pop(index) or Outcome(index, error=cause)
             elif kind in ("result", "error"):
                 running[index] = Outcome(index, **{kind: value})
@@ -178,10 +183,3 @@ class Pool:
 
 def _path() -> list[str]:
     return [os.path.abspath(folder) for folder in sys.path]  # noqa: PTH100
-
-
-def _ending(code: int) -> str:
-    if code >= 0:
-        return f"exited with code {code} before it was done"
-    hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
-    return f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"

@@ -49,7 +49,11 @@ def seconds(value: Any) -> float:
     parts = re.findall(r"(\d+\.?\d*|\.\d+)(min|[dhms])", text)
     with suppress(ValueError):
         has_units = parts and "".join(map("".join, parts)) == text
-        if 0 < (total := sum(float(count) * units[unit] for count, unit in parts) if has_units else number(value)) < 1e9:
+        if (
+            0
+            < (total := sum(float(count) * units[unit] for count, unit in parts) if has_units else number(value))
+            < 1e9
+        ):
             return total
     raise ValueError(f"must be a length of time, such as 90, 30m, 1h30m or 1:30:00, not {value!r}")
 

@@ -41,7 +41,9 @@ def write_table(folder: Path, table: str, keys: Mapping[str, Any], columns: Mapp
         for field in schema
     ]
     with replacing(table_file(folder, table)) as file:
-        pq.write_table(pa.Table.from_arrays(arrays, schema=schema), file, write_statistics=False, write_page_checksum=True)
+        pq.write_table(
+            pa.Table.from_arrays(arrays, schema=schema), file, write_statistics=False, write_page_checksum=True
+        )
 
 
 def write_run(folder: Path, row: Mapping[str, Any]) -> None:

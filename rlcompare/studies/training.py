@@ -59,8 +59,14 @@ def run(
     """
     evaluation = {"every": eval_every, "episodes": eval_episodes}
     study = {"libraries": lib, "seeds": seeds, "seed": seed, "steps": steps, "evaluation": evaluation}
-    request = make_request(algorithm, env, settings, **study, mode=mode, device=device, label=label, init_from=init_from)
-    intervals = {"checkpoint_every": checkpoint_every, "save_every": save_every, "save_every_episodes": save_every_episodes}
+    request = make_request(
+        algorithm, env, settings, **study, mode=mode, device=device, label=label, init_from=init_from
+    )
+    intervals = {
+        "checkpoint_every": checkpoint_every,
+        "save_every": save_every,
+        "save_every_episodes": save_every_episodes,
+    }
     controls = Controls.parse(**intervals, max_time=max_time, hang_time=hang_time)
     callbacks = [callbacks] if callable(callbacks) else list(callbacks)
     if max_seeds is not None and not until_decided:
@@ -101,6 +107,7 @@ def _planned(runs: Sequence["Run"], trainer: "Trainer") -> "pd.DataFrame":
     return pd.DataFrame(
         {
             **run.keys,
+            "library": run.entry.library.title,
             "entry_id": run.entry.entry_id,
             "label": run.entry.label,
             "mode": run.entry.spec["mode"],

@@ -1,0 +1,38 @@
+"""From a stored run's row to a job that rebuilds its agent, to act and not to learn."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from rlcompare.errors import InputError
+from rlcompare.plan.translation import translate
+from rlcompare.registry import algorithms_of, discover
+from rlcompare.remote.installing import install_homes
+from rlcompare.remote.placing import home_of
+from rlcompare.spec.nesting import merged, nested
+
+
+def acting_job(row: Mapping[str, Any]) -> dict[str, Any]:
+    """The builder comes from the installed plugin. No path in the row is used: it may be from another machine."""
+    spec = json.loads(row["spec"])
+    (library,) = discover().select([spec["libraries"][0].partition("@")[0]])
+    if not (algorithm := algorithms_of(library).get(row["algorithm"])):
+        raise InputError(f"The policy is of {row['algorithm']}, which the installed plugin of {library.name} lacks.")
+    install_homes([library])
+    native, settings = json.loads(row["native"]), spec["settings"]
+    if "buffer_size" in settings:  # Replay is not needed, and may be larger than this machine's memory.
+        least = sum(settings.get(name, 0) for name in ("learning_starts", "batch_size")) + 1000 * settings["n_envs"]
+        smaller = {**settings, "buffer_size": min(settings["buffer_size"], least)}
+        (size,) = (
+            each for each in translate(library, algorithm, smaller, spec["steps"]).rows if each.setting == "buffer_size"
+        )
+        native = merged(native, nested(size.native))
+    return {
+        "builder": algorithm.builder,
+        "home": home_of(library),
+        "native": native,
+        "env": spec["envs"][0],
+        "needs": algorithm.needs,
+        "device": "cpu",
+        **{key: spec[key] for key in ("seed", "steps", "evaluation", "settings")},
+    }
