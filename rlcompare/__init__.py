@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rlcompare.adapter.agent import Act, Agent, Environments, Layout, Schedule, Setup, Step, Transitions, value_at
+    from rlcompare.adapter.arrays import initial_layers
     from rlcompare.adapter.declaration import Algorithm, Library, Pins, Published, Setting, hookimpl
     from rlcompare.adapter.mapping import (
         Mapped,
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "adapter.agent": ["Act", "Agent", "Environments", "Layout", "Schedule", "Setup", "Step", "Transitions", "value_at"],
+    "adapter.arrays": ["initial_layers"],
     "adapter.declaration": ["Algorithm", "Library", "Pins", "Published", "Setting", "hookimpl"],
     "adapter.mapping": [
         "Mapped",

@@ -90,6 +90,8 @@ class Environments(ABC):
     layout: Layout
     #: Of one environment. It is flat, and choices count from 0. Values beyond a Box's bounds are clipped.
     action_space: Box | Discrete | MultiDiscrete | MultiBinary
+    #: The step at which an episode is truncated at the latest, if that is known.
+    episode_limit: int | None = None
 
     @abstractmethod
     def reset(self) -> np.ndarray:

@@ -59,6 +59,7 @@ class Meter(Environments):
         self.count, self.steps, self._budget = len(self._instances), 0, job["steps"]
         self.observation_space, self.layout = task.observations.space, task.observations.layout
         self.action_space = deepcopy(task.actions.space)
+        self.episode_limit = job["env"]["max_episode_steps"]
         self._truncation_ends = job["settings"]["time_limit"] == "terminal"
         self._life_ends = job["settings"].get("end_on_life_loss", False)
         self._can_copy, self._can_replay = not (job["isolate"] or task.is_shared), not task.is_shared

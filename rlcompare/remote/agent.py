@@ -81,6 +81,7 @@ def _facts(envs: Environments, seed: int) -> dict[str, Any]:
         "layout": tuple(envs.layout),
         "observation_space": spaces.description(envs.observation_space),
         "action_space": spaces.description(envs.action_space),
+        "episode_limit": envs.episode_limit,
         "seed": seed,
     }
 

@@ -88,6 +88,7 @@ class Proxy(Environments):
         self.count, self.layout = facts["count"], Layout(*facts["layout"])
         self.observation_space = spaces.rebuilt(facts["observation_space"])
         self.action_space = spaces.rebuilt(facts["action_space"])
+        self.episode_limit = facts["episode_limit"]
         self._can_be_pickled = find_spec("cloudpickle") is not None
 
     @property
