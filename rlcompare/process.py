@@ -72,6 +72,7 @@ def tune_torch() -> None:
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)
     torch.distributions.Distribution.set_default_validate_args(False)  # We look for NaN ourselves.
+    torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False  # So that a GPU's runs repeat.
     # Optimisers mark each step for a profiler, though none runs here. With small networks that takes 4% of a run.
     marker: Any = torch.autograd.profiler.record_function
     marker.__enter__, marker.__exit__ = lambda self: self, lambda self, *_: None

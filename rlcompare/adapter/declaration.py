@@ -75,6 +75,8 @@ class Algorithm:
     needs: tuple[str, ...] = ()
     #: Whether its agents can be pickled, and call `Environments.safe_point`. If not, a broken run starts again.
     resumable: bool = False
+    #: If it cannot use a GPU, the reason.
+    cpu_only: str | None = None
     #: How many times replay holds the observation of each of `buffer_size` transitions, for the check on memory.
     replay_copies: int = 2
     #: By kind of environment: a kind of action space, "Atari", or "MuJoCo", which falls back on "Box".

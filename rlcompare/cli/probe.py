@@ -16,13 +16,16 @@ def command(
     check: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="Only these checks.")] = None,
     seed: Annotated[int, typer.Option(metavar="S", help="The seed of the trials.")] = 0,
     jobs: options.Jobs = None,
+    device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
     as_json: JsonOption = False,
 ) -> None:
     """Train each algorithm on tiny environments, and say which rules it keeps."""
     from rlcompare.probes.kit import FAIL, probe
 
-    notice("Probing. This takes up to two minutes a library.")
-    verdicts = probe(options.joined(lib) or "all", algorithms, checks=options.joined(check), seed=seed, jobs=jobs)
+    notice("Probing. This takes about ten seconds an algorithm.")
+    verdicts = probe(
+        options.joined(lib) or "all", algorithms, checks=options.joined(check), seed=seed, jobs=jobs, device=device
+    )
     if as_json:
         print_json(verdicts)
     else:

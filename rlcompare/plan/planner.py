@@ -13,6 +13,7 @@ from typing import Any
 from rlcompare.adapter.declaration import Algorithm, Library, Published
 from rlcompare.errors import InputError
 from rlcompare.plan import inputs
+from rlcompare.plan.devices import pays_on_a_gpu
 from rlcompare.plan.entries import Entry, Plan
 from rlcompare.plan.facts import EnvFacts
 from rlcompare.plan.fitting import able, fitted, published_for
@@ -58,8 +59,8 @@ class _Draft:
         return latest((getattr(sourced.layer.evaluation, key) for sourced in self.stack), default)
 
 
-def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
-    """Check a request and key its entries. `inspect` tries the environments, which needs a worker."""
+def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: Callable[[], bool] = bool) -> Plan:
+    """Check a request and key its entries. `inspect` tries the environments. It and `has_gpu` need a worker."""
     study = request.study
     folder = Path() if "libraries" in request.flags.model_fields_set else request.folder
     libraries = registry.select(study.libraries, folder)
@@ -84,14 +85,14 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
     conditions = set().union(*(facts.conditions for _, facts in envs))
     start = {"init_from": inputs.policy(study.init_from)} if study.init_from else {}
     datasets = cache(lambda name: inputs.dataset(name, request.folder))
-    device = "cpu" if study.device == "auto" else study.device  # A GPU does not pay for networks of this size.
     entries: dict[str, Entry] = {}
     for drafts in rivals.values():
         stride = math.lcm(*(draft.n_envs for draft in drafts))
-        for draft in drafts:
-            entry = _entry(draft, stride, conditions, device, versions[draft.library.title], registry)
+        made = [_entry(draft, stride, conditions, versions[draft.library.title], registry) for draft in drafts]
+        for draft, entry in zip(drafts, made, strict=True):
             data = {"dataset": datasets(name)} if (name := entry.spec["settings"].get("dataset")) else {}
-            entry = replace(entry, inputs=start | data, spec={**entry.spec, **{k: v.path for k, v in start.items()}})
+            placed = {"device": _device(study.device, entry, made, has_gpu), **{k: v.path for k, v in start.items()}}
+            entry = replace(entry, inputs=start | data, spec={**entry.spec, **placed})
             entries.setdefault(entry.entry_id, entry)
             if (agreed := _budget_and_interval(draft, stride)) != _budget_and_interval(draft, draft.n_envs):
                 notices.append(
@@ -99,6 +100,17 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect) -> Plan:
                     "A command with fewer entries needs these as --steps and --eval-every to share runs with this one."
                 )
     return Plan(tuple(entries.values()), tuple(study.seeds), tuple(dict.fromkeys(notices)))
+
+
+def _device(asked: str, entry: Entry, rivals: list[Entry], has_gpu: Callable[[], bool]) -> str:
+    """Under "auto", all libraries' entries of one algorithm get one kind of device, so that their times compare."""
+    if asked == "auto":
+        alike = [rival for rival in rivals if rival.algorithm.name == entry.algorithm.name]
+        pays = any(pays_on_a_gpu(rival.spec["settings"], rival.env) for rival in alike)
+        return "cuda" if pays and not entry.algorithm.cpu_only and has_gpu() else "cpu"
+    if asked != "cpu" and (reason := entry.algorithm.cpu_only):
+        raise InputError(f"{entry.name} runs on the CPU only: {reason}. Use --device cpu or auto.")
+    return asked
 
 
 def _require_offered(choices: list[Choice], libraries: list[Library], registry: Registry) -> None:
@@ -136,9 +148,7 @@ def _budget_and_interval(draft: _Draft, stride: int) -> tuple[int, int]:
     return budget, every
 
 
-def _entry(
-    draft: _Draft, stride: int, conditions: Conditions, device: str, versions: dict[str, str], registry: Registry
-) -> Entry:
+def _entry(draft: _Draft, stride: int, conditions: Conditions, versions: dict[str, str], registry: Registry) -> Entry:
     library, algorithm, facts = draft.library, draft.written.algorithm, draft.facts
     budget, every = _budget_and_interval(draft, stride)
     settings = fitted(draft.written.resolve(budget, facts.conditions, conditions), facts, draft.env.shared, budget)
@@ -158,7 +168,6 @@ def _entry(
         "mode": draft.mode,
         "settings": settings,
         "native": {library.name: passed} if passed else {},
-        "device": device,
     }
     translation = translate(library, algorithm, settings, budget, draft.published, passed)
     source = draft.published.source if draft.published else None

@@ -32,7 +32,8 @@ _LEARNING_CAUSES = {
 def trial(payload: Mapping[str, Any], _: object) -> Failures:
     """What a worker runs."""
     library = discover().find(payload["library"])
-    subject = Subject(library, algorithms_of(library)[payload["algorithm"]], payload["actions"], payload["seed"])
+    algorithm = algorithms_of(library)[payload["algorithm"]]
+    subject = Subject(library, algorithm, payload["actions"], payload["seed"], payload.get("device", "cpu"))
     return _TRIALS[payload["trial"]](subject)
 
 

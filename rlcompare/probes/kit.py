@@ -1,5 +1,6 @@
 """`rlcompare.probe`: run the checks, each in a worker, and gather the verdicts."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
@@ -49,6 +50,7 @@ def probe(
     checks: Names | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    device: str = "cpu",
 ) -> pd.DataFrame:
     """Judge adapters by their behaviour, on each kind of action space that they declare.
 
@@ -62,8 +64,10 @@ def probe(
             raise InputError(f"There is no check {check!r}. {suggestion(check, CHECKS)}")
     if seed < 0:
         raise InputError(f"seed must be at least 0, not {seed}.")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise InputError(f"device must be cpu, cuda or cuda:N, not {device!r}.")
 
-    tasks = [task for library, algorithm in subjects for task in _tasks(library, algorithm, wanted, seed)]
+    tasks = [task for library, algorithm in subjects for task in _tasks(library, algorithm, wanted, seed, device)]
     install_homes(library for library, _ in subjects)
     causes = defaultdict(list)
     with Pool(jobs) as pool:
@@ -90,7 +94,7 @@ def chosen_algorithms(lib: Names, algorithms: Names | None) -> Iterator[tuple[Li
             yield library, offered[name]
 
 
-def _tasks(library: Library, algorithm: Algorithm, checks: list[str], seed: int) -> Iterator[Task]:
+def _tasks(library: Library, algorithm: Algorithm, checks: list[str], seed: int, device: str) -> Iterator[Task]:
     trials = dict.fromkeys(
         CHECKS[check] for check in checks if check not in algorithm.exceptions and _applies(algorithm, check)
     )
@@ -99,6 +103,7 @@ def _tasks(library: Library, algorithm: Algorithm, checks: list[str], seed: int)
         if actions != kinds[0] and (trial in _ONCE or (actions.startswith("Multi") and trial not in _OF_CODING)):
             continue
         payload = {"library": library.title, "algorithm": algorithm.name, "actions": actions}
+        payload["device"] = "cpu" if algorithm.cpu_only else device
         yield Task(
             "rlcompare.probes.checks:trial", {**payload, "trial": trial, "seed": seed}, preload_for(library, algorithm)
         )

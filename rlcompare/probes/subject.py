@@ -25,7 +25,7 @@ _SMALL = {
 }
 #: A few updates of every kind.
 BRIEF = {"steps": 128, "hidden_sizes": [8, 8], "learning_rate": 0.01, "batch_size": 16, **_ON_POLICY, **_REPLAY}
-BRIEF |= {**_SMALL, "batch_episodes": 2, "sequence_length": 3}
+BRIEF |= {**_SMALL, "buffer_size": 512, "batch_episodes": 2, "sequence_length": 3}
 
 _LEARNING = {"n_envs": 16, "gamma": 0.9, "hidden_sizes": [32, 32], "learning_rate": 3e-3, "batch_size": 128, **_SMALL}
 _REPLAY_LEARNING = {"steps": 6400, "learning_starts": 3200, "train_freq": 16, "gradient_steps": 2, "tau": 0.2}
@@ -55,6 +55,7 @@ class Subject:
     #: The kind of action space.
     actions: str
     seed: int
+    device: str = "cpu"
 
     @property
     def declared(self) -> dict[str, Setting]:
@@ -111,7 +112,7 @@ class Subject:
             "steps": steps,
             "evaluation": {"every": steps, "episodes": 1, "sample_actions": False},
             "settings": settings,
-            "device": "cpu",
+            "device": self.device,
         }
 
     def _translated(

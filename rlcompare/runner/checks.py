@@ -12,6 +12,12 @@ def inspect(spec: Mapping[str, Any], _: object) -> dict[str, Any]:
     return inspect_env(spec)
 
 
+def has_gpu(*_: object) -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def build(job: Mapping[str, Any], _: object) -> None:
     """Build an agent without training it: only the library knows which native values it takes."""
     import torch

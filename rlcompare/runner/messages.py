@@ -11,8 +11,10 @@ GRACE_SECONDS = 10
 
 
 class Line:
-    def __init__(self, task: int, pipe: Connection) -> None:
+    def __init__(self, task: int, pipe: Connection, place: int) -> None:
         self._task, self._pipe = task, pipe
+        #: The lowest number that no other worker had when this one started.
+        self.place = place
 
     def send(self, kind: str, value: Any) -> None:
         self._pipe.send_bytes(json.dumps([self._task, kind, value]).encode())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ def plan_with(pool: Pool, request: Request, store: str | Path = DEFAULT_STORE) -
         beside = request.folder / start
         file = find_policy(beside if beside.exists() and not request.flags.init_from else start, None, store).file
         request = replace(request, study=request.study.model_copy(update={"init_from": str(file)}))
-    return make_plan(request, discover(), lambda envs: inspect_envs(pool, envs))
+    return make_plan(request, discover(), lambda envs: inspect_envs(pool, envs), cache(lambda: _has_gpu(pool)))
 
 
 def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:
@@ -57,6 +58,11 @@ def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
                 f" with the native values {entry.spec['native'][entry.library.name]}" if entry.spec["native"] else ""
             )
             raise InputError(f"Cannot build {entry.name}{native}. {outcome.error}")
+
+
+def _has_gpu(pool: Pool) -> bool:
+    (outcome,) = pool.run([Task("rlcompare.runner.checks:has_gpu", {}, ("torch",))])
+    return bool(outcome.result)
 
 
 def preload_for(library: Library, algorithm: Algorithm) -> tuple[Any, ...]:

@@ -36,6 +36,7 @@ class _Worker:
     task: int
     process: Any
     pipe: Connection
+    place: int
 
 
 def serve(channel: Connection, command: int) -> None:
@@ -62,7 +63,8 @@ def serve(channel: Connection, command: int) -> None:
                 if "preload" in message:
                     _preload(message["preload"])
                 if "function" in message:
-                    workers.append(_start(message, channel))
+                    place = min(set(range(len(workers) + 1)) - {worker.place for worker in workers})
+                    workers.append(_start({**message, "place": place}, channel))
                 for worker in workers if "answer" in message else ():
                     if worker.task == message["id"]:
                         with suppress(ConnectionError):
@@ -102,7 +104,7 @@ def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
     process = PROCESSES.Process(target=_work, args=(task, theirs, channel, os.getpid()))
     process.start()
     theirs.close()
-    return _Worker(task["id"], process, ours)
+    return _Worker(task["id"], process, ours, task["place"])
 
 
 def _end(worker: _Worker) -> None:
@@ -122,7 +124,7 @@ def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection, server
     log_to(None)
     faulthandler.enable()
     WATCHDOG.start(task["hang_time"])
-    line = Line(task["id"], pipe)
+    line = Line(task["id"], pipe, task["place"])
     line.send("pid", os.getpid())
     try:
         line.send("result", resolve_name(task["function"])(task["payload"], line))

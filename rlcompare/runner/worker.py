@@ -1,5 +1,6 @@
 """What a worker does with one run: train or resume it, and keep the store up to date."""
 
+import json
 import math
 import signal
 import traceback
@@ -19,6 +20,7 @@ from rlcompare.protocol.processes import described
 from rlcompare.protocol.stepping import close
 from rlcompare.protocol.training import Training
 from rlcompare.runner.controls import Controls
+from rlcompare.runner.gpus import gpu_name, take_gpu
 from rlcompare.runner.keeping import Keeper
 from rlcompare.runner.logs import log_to
 from rlcompare.runner.messages import GRACE_SECONDS, Line
@@ -76,6 +78,9 @@ class _Attempt(Observer):
         line.tell({"steps": 0, "latest_return": None})
 
     def train(self, job: Mapping[str, Any]) -> None:
+        take_gpu(job["device"], self._line.place)
+        if gpu := gpu_name(job["device"]):
+            self._row["host"] = json.dumps({**json.loads(self._row["host"]), "gpu": gpu})
         self._training = training = self._resumed(job) if self._resumes else self._new(job)
         self._grace = GRACE_SECONDS if job["resumable"] else 0
         self._keeper = Keeper(self._folder, self._row, training, self._controls)
