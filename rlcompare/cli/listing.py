@@ -10,7 +10,7 @@ def command(as_json: JsonOption = False) -> None:
     """Show the libraries, their algorithms and the presets."""
     from rlcompare.registry import discover
     from rlcompare.remote.cache import cached_rows
-    from rlcompare.studies.catalog import library_rows, preset_rows
+    from rlcompare.studies.catalog import LEGEND, library_rows, matrix, preset_rows
 
     registry = discover()
     rows, presets, made = library_rows(registry), preset_rows(registry), cached_rows()
@@ -20,13 +20,8 @@ def command(as_json: JsonOption = False) -> None:
         print_json({"libraries": rows, "presets": presets, "installations": made, "problems": registry.problems})
         return
     libraries = {row["library"]: row for row in rows}
-    actions = {(row["algorithm"], row["library"]): ", ".join(row["actions"]) for row in rows}
-    algorithms = dict.fromkeys(row["algorithm"] for row in rows)
-    print_table(
-        ["algorithm", *(f"{name} {_version(row)}" for name, row in libraries.items())],
-        ([algorithm, *(actions.get((algorithm, name), "-") for name in libraries)] for algorithm in algorithms),
-    )
-    print("\nCells give the kinds of action space.")
+    print_table(["algorithm", *(f"{name} {_version(row)}" for name, row in libraries.items())], matrix(rows))
+    print(f"\n{LEGEND}")
     if any(row["pinned"] for row in rows):
         print("* It joins only when named, and gets a Python environment of its own on first use.")
     for name, row in libraries.items():

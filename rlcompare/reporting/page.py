@@ -126,7 +126,10 @@ def _facts(results: Results) -> list[str]:
     first, *others = (parsed(spec).get("evaluation") for spec in entries["spec"])
     if first and all(other == first for other in others):
         actions = "sampled" if first.get("sample_actions") else "greedy"
-        facts.append(f"evaluated on {counted(first['episodes'], f'{actions} episode')} every {first['every']:,} steps")
+        unit = "episode" if "episodes" in first else "step"
+        random = f", {first['epsilon']:.0%} of actions at random," if first.get("epsilon") else ""
+        played = counted(first[f"{unit}s"], f"{actions} {unit}")
+        facts.append(f"evaluated on {played}{random} every {first['every']:,} steps")
     if runs["started"].notna().any():
         facts.append(f"last run {runs['started'].max():%Y-%m-%d}")
     return facts

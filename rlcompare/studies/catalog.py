@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 
     from rlcompare.spec.request import Names
 
+_MARKS = {"Box": "B", "Discrete": "D", "MultiDiscrete": "MD", "MultiBinary": "MB", "Image": "I"}
+LEGEND = (
+    "Actions: B Box, D Discrete, MD MultiDiscrete, MB MultiBinary. Observations: all take vectors, Discrete, Dict and "
+    "Tuple; I also takes images."
+)
+
 
 def libraries() -> "pd.DataFrame":
     """Return a row for each algorithm of each library.
@@ -51,8 +57,24 @@ def library_rows(registry: Registry) -> list[dict[str, Any]]:
         pinned = pinned_version(library)
         install = None if version or pinned else install_command(library)
         known = {"library": library.name, "version": version, "pinned": pinned, "install": install}
-        rows += [{**known, "algorithm": each.name, "actions": list(each.actions)} for each in library.algorithms]
+        rows += [
+            {**known, "algorithm": each.name, "resumable": each.resumable}
+            | {name: list(getattr(each, name)) for name in ("actions", "observations", "needs")}
+            for each in library.algorithms
+        ]
     return rows
+
+
+def matrix(rows: list[dict[str, Any]]) -> list[list[str]]:
+    """Return a line for each algorithm: its name, then a cell for each library in the order of `rows`."""
+    cells = {
+        (row["algorithm"], row["library"]): " ".join(
+            mark for kind, mark in _MARKS.items() if kind in (*row["actions"], *row["observations"])
+        )
+        for row in rows
+    }
+    algorithms, names = (dict.fromkeys(row[key] for row in rows) for key in ("algorithm", "library"))
+    return [[algorithm, *(cells.get((algorithm, name), "-") for name in names)] for algorithm in algorithms]
 
 
 def preset_rows(registry: Registry) -> list[dict[str, Any]]:
