@@ -1,10 +1,13 @@
 """Stable-Baselines3 with sb3-contrib."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rlcompare import Algorithm, Library, Rule, hookimpl
 from rlcompare_sb3 import mapping, settings
 from rlcompare_sb3.published import published
+from rlcompare_sb3.releases import VERSIONS, as_released
 
 _BOX, _DISCRETE = ("Box",), ("Discrete",)
 _CHOICES = ("Discrete", "MultiDiscrete", "MultiBinary")
@@ -71,6 +74,8 @@ def rlcompare_libraries() -> list[Library]:
             settings=settings.CROSSQ,
             defaults={"learning_rate": 1e-3},
             without=("tau",),
+            # The actor's batch statistics need some hundred updates to settle.
+            probe_settings={"policy_delay": 1, "critic_width": 1, "learning_rate": {"start": 3e-3, "end": 0.0}},
         ),
         _algorithm("recurrent-ppo", _ALL, mapping.RECURRENT_PPO),
         _algorithm(
@@ -89,6 +94,9 @@ def rlcompare_libraries() -> list[Library]:
                 *("batch_episodes", "log_std_init", "ent_coef", "initialization"),
             ),
             exceptions={"truncation": _NO_CRITIC, "final_observation": _NO_CRITIC},
+            probe_brief={"steps": 384, "directions": 2},
+            probe_settings={"hidden_sizes": [], "learning_rate": 0.05, "direction_std": 0.3},
         ),
     )
-    return [Library("sb3", ("stable-baselines3", "sb3-contrib"), algorithms, reserved=_RESERVED)]
+    library = Library("sb3", ("stable-baselines3", "sb3-contrib"), algorithms, reserved=_RESERVED, versions=VERSIONS)
+    return [replace(library, release=partial(as_released, library))]

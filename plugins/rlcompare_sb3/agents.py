@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, MultiBinary
-from sb3_contrib import ARS, QRDQN, TQC, TRPO, CrossQ, MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, QRDQN, TQC, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from torch import nn
@@ -55,6 +55,8 @@ def tqc(setup: Setup) -> Sb3Agent:
 
 
 def crossq(setup: Setup) -> Sb3Agent:
+    from sb3_contrib import CrossQ  # This module must import under 2.3, which lacks it.
+
     return _actor_critic(CrossQ, setup, heads=2)
 
 

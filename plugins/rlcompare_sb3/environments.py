@@ -49,6 +49,5 @@ class MeteredVecEnv(VecEnv):
         if method_name == "action_masks":
             return list(self.metered.action_masks())
         if method_name == "compute_reward":
-            achieved, desired = (goals.view(np.float32) for goals in method_args[:2])  # Beside images they are bytes.
-            return [self.metered.goal_rewards(achieved, desired)]
+            return [self.metered.goal_rewards(*method_args[:2])]
         raise NotImplementedError("An agent may only step its environments.")

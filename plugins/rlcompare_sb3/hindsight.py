@@ -1,6 +1,5 @@
 """SB3's hindsight replay on flat observations."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,13 @@ class RowHerBuffer(HerReplayBuffer):
     """Splits rows into the Dict that HerReplayBuffer wants, and joins its samples: the networks see plain rows."""
 
     def __init__(self, size: int, rows: spaces.Box, actions: spaces.Space[Any], *, env: Any, **options: Any) -> None:
-        layout = env.metered.layout
-        start, goal = sum(map(math.prod, layout.images)), layout.goal * (4 if layout.images else 1)
+        goal = env.metered.layout.goal
         self._columns = {
-            "images": slice(0, start),
-            "achieved_goal": slice(start, start + goal),
-            "desired_goal": slice(start + goal, start + 2 * goal),
-            "observation": slice(start + 2 * goal, None),
+            "achieved_goal": slice(goal),
+            "desired_goal": slice(goal, 2 * goal),
+            "observation": slice(2 * goal, None),
         }
-        dtype: Any = rows.dtype
-        parts: Any = {name: spaces.Box(rows.low[at], rows.high[at], dtype=dtype) for name, at in self._columns.items()}
+        parts: Any = {name: spaces.Box(rows.low[at], rows.high[at]) for name, at in self._columns.items()}
         super().__init__(size, spaces.Dict(parts), actions, env, **options)
         del self.infos  # An unused dict for each transition, which every snapshot would have to write.
 
