@@ -4,11 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import time
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+import rlcompare
 from rlcompare.errors import InputError, RunError
 from rlcompare.plan import EnvFacts, make_plan
 from rlcompare.probes.subject import BRIEF, Subject
@@ -99,6 +102,27 @@ def cli(*arguments, **options):
     with start(*arguments, **options) as process:
         out, err = process.communicate(timeout=240)
     return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+
+def study(folder, **more):
+    content = {"lib": "sb3", "algorithm": "ppo", "steps": 96, "settings": QUICK["ppo"], **more}
+    (folder / "study.json").write_text(json.dumps({"evaluation": {"episodes": 1, "every": 9600}, **content}))
+    return "study.json"
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def outcome(store):
+    """All that a store's runs found, apart from their times: rows of each table, and the weights of each policy."""
+    tables = [rlcompare.load(store, table) for table in ("evaluations", "episodes", "metrics")]
+    rows = [table.drop(columns=["train_seconds", "label"], errors="ignore").to_csv() for table in tables]
+    files = sorted(Path(store).glob("runs/*/[pb]*.npz"))
+    return rows, [{name: array.tobytes() for name, array in np.load(file).items()} for file in files]
 
 
 def install_plugin(folder, name, module, source=None):

@@ -161,8 +161,8 @@ def test_an_overridden_limit_holds_in_training_and_evaluation(library):
 def test_an_endless_evaluation_is_capped_and_says_so(monkeypatch):
     monkeypatch.setattr(evaluation, "EPISODE_CAP", 50)
     endless, limited = (train("sb3", "ppo", toy("Endless", limit=limit)) for limit in (None, 80))
-    assert (set(evaluations(endless)["episode_length"]), endless.caveats) == ({50}, [CAPPED])
-    assert (set(evaluations(limited)["episode_length"]), limited.caveats) == ({80}, [])
+    assert (set(evaluations(endless)["episode_length"]), endless.record.caveats) == ({50}, [CAPPED])
+    assert (set(evaluations(limited)["episode_length"]), limited.record.caveats) == ({80}, [])
 
 
 @each_library
@@ -185,7 +185,7 @@ def test_tianshous_replay_sampling_follows_the_seed_in_every_sub_buffer():
 
 
 def test_no_two_streams_share_a_seed():
-    training = [next(seeds) for seeds in (seeding.episode_seeds(run, env) for run in range(20) for env in range(20))]
+    training = [seeding.derived_seed(run, seeding.TRAINING, env, 0) for run in range(20) for env in range(20)]
     scoring = [seeding.derived_seed(run, seeding.EVALUATION, episode) for run in range(20) for episode in range(20)]
     agents = [seeding.derived_seed(run, seeding.AGENT) for run in range(20)]
     assert len({*training, *scoring, *agents}) == 820

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from rlcompare import InputError, load
+from rlcompare import DamageWarning, InputError, load
 from rlcompare.store import read, write
 from rlcompare.store.layout import Slot
 from stores import add_entry, add_run
@@ -66,12 +66,12 @@ def test_a_column_that_an_older_file_lacks_is_null(tmp_path):
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(file.read_bytes()[:100])])
-def test_a_missing_or_broken_file_is_named_and_never_skipped(tmp_path, damage):
+def test_a_missing_or_broken_file_is_named_and_costs_that_run_alone(tmp_path, damage):
     add_entry(tmp_path, [1, 2])
     folder = Path(load(tmp_path, "run")["path"][1])
     damage(folder / "evaluations.parquet")
-    with pytest.raises(InputError, match=folder.name):
-        load(tmp_path)
+    with pytest.warns(DamageWarning, match=folder.name):
+        assert set(load(tmp_path)["seed"]) == {0}
 
 
 def test_a_store_of_a_newer_format_is_refused(tmp_path):

@@ -6,7 +6,6 @@ import pty
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import rlcompare
-from harness import QUICK, cli, start, toy
+from harness import QUICK, cli, start, study, toy, wait_for
 from rlcompare.store import write
 from rlcompare.store.layout import Slot
 from rlcompare.store.schema import SCHEMAS
@@ -27,19 +26,6 @@ BRIEF = {"steps": 96, "eval_every": 48, "eval_episodes": 2, "settings": QUICK["p
 def rows(store, table):
     frame = rlcompare.load(store, table).drop(columns=["train_seconds", "label"], errors="ignore")
     return frame.sort_values(["run_id", "step"], kind="stable", ignore_index=True)
-
-
-def study(folder, **more):
-    content = {"lib": "sb3", "algorithm": "ppo", "steps": 96, "settings": QUICK["ppo"], **more}
-    (folder / "study.json").write_text(json.dumps({"evaluation": {"episodes": 1, "every": 9600}, **content}))
-    return "study.json"
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def are_gone(processes):

@@ -5,12 +5,11 @@ import math
 
 import pytest
 
-from harness import LIBRARIES, plan, toy
+from harness import LIBRARIES, QUICK, plan
 from rlcompare import InputError, value_at
 from rlcompare.registry import discover
 from rlcompare.spec.request import assignments
 
-BOX_ONLY = ("log_std_init", "rescale_actions")
 CHANGES = {"gamma": 0.9, "time_limit": "terminal", "max_episode_steps": 200, "native.sb3.target_kl": 0.1}
 STUDY = """\
 libraries: [sb3, pfrl]
@@ -118,7 +117,7 @@ def test_a_faulty_file_is_refused_with_the_cause(saved, content, name, message):
         ("ppo", "learning_rte=0.001", "Did you mean 'learning_rate'"),
         ("ppo", "n_steps=128", "Did you mean 'rollout_steps'"),
         ("ppo", "activation=rellu", "Did you mean 'relu'"),
-        ("ppo", "hidden_sizes=[]", "one or more widths"),
+        ("ppo", "hidden_sizes=[0]", "must list widths"),
         ("ppo", "rollout_steps=100", "multiple of n_envs=8.*nearest is 104"),
         ("ppo", "batch_size=1", "normalize_advantage needs"),
         ("ppo", "learning_rate=lin_0.001", "start: A, end: B"),
@@ -185,13 +184,14 @@ def test_rivals_share_about_twenty_points_that_suit_them_all(steps):
 
 
 def test_every_library_publishes_defaults_that_it_supports_for_every_kind_of_environment():
+    envs = {"Box": "Pendulum-v1", "Discrete": "Taxi-v4", "MuJoCo": "Hopper-v5", "Atari": "PongNoFrameskip-v4"}
     for library in discover().select(LIBRARIES):
         for algorithm in library.algorithms:
-            assert set(algorithm.published) >= set(algorithm.actions)
-            for kind, published in algorithm.published.items():
-                env = toy("Noisy", box=kind != "Discrete")
-                given = {k: v for k, v in published.settings.items() if kind != "Discrete" or k not in BOX_ONLY}
-                plan(algorithm.name, env, given, libraries=library.name).require_supported()
+            if algorithm.name in QUICK:
+                assert set(algorithm.published) >= set(algorithm.actions) & set(envs)
+            for kind in set(algorithm.published) & set(envs):
+                if "dataset" not in algorithm.needs and not (algorithm.needs and kind != "Discrete"):
+                    plan(algorithm.name, envs[kind], libraries=library.name, mode="defaults").require_supported()
 
 
 def test_under_defaults_a_preset_gives_only_the_budget_and_flags_still_win():

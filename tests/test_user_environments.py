@@ -49,11 +49,13 @@ def test_the_largest_float_counts_as_no_bound():
 
 
 def test_a_discrete_observation_is_one_hot_from_its_start_and_never_wraps_around():
-    observations, row = Observations(spaces.Discrete(3, start=5)), np.ones(3)
-    observations.write(np.int8(6), row)
-    assert row.tolist() == [0, 1, 0]
+    observations = Observations(spaces.Discrete(3, start=5))
+    rows = observations.rows(1)
+    for observation in (5, np.int8(6)):
+        observations.write(observation, rows, 0)
+    assert rows.values.tolist() == [[0, 1, 0]]
     with pytest.raises(RunError, match="The observation 4 does not fit"):
-        observations.write(4, row)
+        observations.write(4, rows, 0)
 
 
 @each_library
@@ -79,7 +81,9 @@ def test_draws_from_global_generators_follow_the_episode_and_not_the_agent():
 def test_a_layout_drawn_at_construction_is_the_same_in_training_and_evaluation():
     def layouts(seed):
         task = build("sb3", "ppo", "toys:GlobalDraws-v0", n_envs=2, seed=seed).task
-        return {instance.env.unwrapped.layout for instance in (*task.training_instances, *task.instances([0, 1]))}
+        return {
+            instance.env.unwrapped.layout for instance in (*task.training_instances, *task.evaluation_instances([0, 1]))
+        }
 
     assert len(layouts(0)) == 1
     assert layouts(0) != layouts(1)
@@ -95,12 +99,20 @@ def test_draws_on_import_do_not_set_the_first_instance_apart(tmp_path, monkeypat
 
 def test_a_random_map_of_gymnasiums_own_is_one_map_for_the_run():
     task = build("sb3", "ppo", {"id": "FrozenLake-v1", "kwargs": {"map_name": None}}).task
-    assert len({each.env.unwrapped.desc.tobytes() for each in (*task.training_instances, *task.instances([0, 1]))}) == 1
+    assert (
+        len(
+            {
+                each.env.unwrapped.desc.tobytes()
+                for each in (*task.training_instances, *task.evaluation_instances([0, 1]))
+            }
+        )
+        == 1
+    )
 
 
 def test_generators_made_at_construction_follow_each_episodes_seed():
     def draws(seed):
-        (instance,) = build("sb3", "ppo", "toys:OwnGenerators-v0").task.instances([0])
+        (instance,) = build("sb3", "ppo", "toys:OwnGenerators-v0").task.evaluation_instances([0])
         instance.reset(seed)
         return instance.env.unwrapped.draws
 
@@ -109,7 +121,7 @@ def test_generators_made_at_construction_follow_each_episodes_seed():
 
 
 def test_a_generator_of_the_old_kind_stays_one():
-    (instance,) = build("sb3", "ppo", toy("LegacyGenerator", limit=3)).task.instances([0])
+    (instance,) = build("sb3", "ppo", toy("LegacyGenerator", limit=3)).task.evaluation_instances([0])
     assert instance.reset(1) == instance.reset(1) != instance.reset(3)
 
 

@@ -3,8 +3,11 @@
 import ctypes
 import os
 import random
+import resource
+import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -119,6 +122,12 @@ class Faulty(Noisy):
                 observation = observation * 1e300
             elif self.fault == "segfault":
                 ctypes.string_at(0)
+            elif self.fault == "hang":
+                ctypes.PyDLL(None).sleep(600)  # In C, and holding the interpreter's lock.
+            elif self.fault == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            elif self.fault == "disk":
+                resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
             elif self.fault == "exit":
                 sys.exit(0)
             else:
@@ -140,6 +149,53 @@ class Slow(Noisy):
                 for pid in (helper.pid, os.getpid()):
                     (Path(self.folder) / str(pid)).touch()
         return 1.0
+
+
+class Gated(Noisy):
+    def begin(self):
+        if Path("slow").exists():
+            time.sleep(0.2)
+
+
+class Robot(Noisy):
+    """Refuses to be opened twice."""
+
+    is_open = False
+
+    def __init__(self, **options):
+        assert not Robot.is_open
+        Robot.is_open = True
+        super().__init__(**options)
+
+    def close(self):
+        Robot.is_open = False
+
+
+class Continuing(Toy):
+    def step(self, action):
+        return *super().step(action)[:4], {"needs_reset": self.age == 5}
+
+
+class Curriculum(Toy):
+    """Pays more in each episode of an instance, which no observation shows."""
+
+    level = 0
+
+    def begin(self):
+        self.level += 1
+
+    def reward(self, action):
+        return self.level * float(action)
+
+
+class Hardware(Toy):
+    """Neither pickles nor repeats."""
+
+    def begin(self):
+        self.lock = threading.Lock()
+
+    def observe(self):
+        return np.float32([random.SystemRandom().random()])
 
 
 class Chatty(Noisy):

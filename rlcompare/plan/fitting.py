@@ -23,8 +23,11 @@ def able(
     for library in libraries:
         if not (problem := problems[library.title]):
             yield library, algorithms_of(library)[choice.algorithm]
-        elif library.name in named or all(problems.values()):
+        elif library.name in named:
             raise InputError(problem)
+        elif all(problems.values()):  # A library that has the algorithm has more to say than one that lacks it.
+            having = (each for each in libraries if choice.algorithm in (*algorithms_of(each), *each.refused))
+            raise InputError(problems[next(having, library).title])
         else:
             notices.append(f"Left out: {problem}")
 
