@@ -1,17 +1,21 @@
 """Driving a Tianshou algorithm through its Collector and `update`, as its trainer does but to the exact step."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from inspect import signature
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
-from tianshou.data import Batch, Collector, VectorReplayBuffer
+from tianshou.data import Batch, Collector
 from tianshou.utils.torch_utils import policy_within_training_step, torch_train_mode
 from torch import nn
+from torch.distributions import Categorical
 
-from rlcompare import Act, Environments, Setup, TorchAgent, steps_taken
+from rlcompare import Act, Environments, Setup, TorchAgent, steps_taken, value_at
+from rlcompare_tianshou import buffers
+from rlcompare_tianshou.networks import without_draws
 from rlcompare_tianshou.parts import Parts
 
 _COMMON_NAMES = {
@@ -31,12 +35,14 @@ class CollectorEnvs:
 
     def __init__(self, envs: Environments) -> None:
         self._envs, self.action_space = envs, envs.action_space
+        self._next_observations = envs.reset()
 
     def __len__(self) -> int:
         return self._envs.count
 
     def reset(self, env_id: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        observations = self._envs.reset() if env_id is None else self._next_observations[env_id]
+        """The Collector asks only for episodes that have just begun, since the environments reset themselves."""
+        observations = self._next_observations if env_id is None else self._next_observations[env_id]
         return observations, np.array([{} for _ in observations])
 
     def step(self, actions: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -48,48 +54,61 @@ class CollectorEnvs:
 class TianshouAgent(TorchAgent):
     """Made before its algorithm, since it takes its own groups out of the native values. `wrap` completes it."""
 
+    buffer: Any
+
     def __init__(self, setup: Setup) -> None:
         self.parts, self._envs = Parts(setup), setup.envs
-        self._collect, self._update = setup.native.pop("collect"), setup.native.pop("update")
-        sized = {"total_size": self._collect["n_step"], **setup.native.pop("buffer", {})}
-        self.buffer = VectorReplayBuffer(buffer_num=setup.envs.count, **sized)
-        # Its random_seed, 42 by default, would be shared by the sub-buffers and would not reach the choice among them.
-        for index, buffer in enumerate([self.buffer, *self.buffer.buffers]):
-            buffer._random_state = np.random.RandomState([setup.seed, index])
+        self._collect, self._update = setup.native.pop("collect", {}), setup.native.pop("update")
         #: Each is called with the steps so far, after every step and before the updates that it makes due.
         self.schedules: list[Callable[[int], None]] = [self.parts.optimizers.set_rates]
+        self._collector: Any = None
         self._latest: Any = None
 
-    def wrap(self, algorithm: Any, **networks: nn.Module) -> "TianshouAgent":
-        self.algorithm, self.networks = algorithm, networks
+    def wrap(self, algorithm: Any, **networks: nn.Module) -> Self:
+        self.algorithm, self.networks = algorithm.to(self.parts.device), networks
+        lagged = {name: getattr(algorithm, "model_old" if name == "q" else f"{name}_old", None) for name in networks}
+        self.targets = {name: getattr(old, "module", old) for name, old in lagged.items() if old is not None}
         if unknown := set(self._update) - {"repeat", *signature(algorithm.update).parameters}:
             raise TypeError(f"update() takes no argument {unknown.pop()!r}")
         return self
 
     def learn(self) -> None:
-        policy = self.algorithm.policy
-        # Without exploration_noise it applies neither epsilon nor action noise.
-        collector = Collector(
-            policy, CollectorEnvs(self._envs), self.buffer, exploration_noise=True, on_step_hook=self._follow_schedules
-        )
-        collector.reset()
         self._follow_schedules()
-        with policy_within_training_step(policy):
+        with policy_within_training_step(self.algorithm.policy):
             while True:
-                self.round(collector, **self._collect)
+                self.round()
+                self._envs.safe_point()
 
-    def round(self, collector: Any, n_step: int) -> None:
-        """Collect a rollout and learn from it."""
-        collector.collect(n_step=n_step)
-        self._latest = self.algorithm.update(self.buffer, **self._update)
-        collector.reset_buffer(keep_statistics=True)
+    @abstractmethod
+    def round(self) -> None:
+        """Collect up to the next updates, and make them."""
+
+    def collect(self, **amount: Any) -> None:
+        if self._collector is None:
+            # Without exploration_noise it applies neither epsilon nor action noise.
+            options: dict[str, Any] = {"exploration_noise": True, "on_step_hook": self._follow_schedules}
+            self._collector = Collector(self.algorithm.policy, CollectorEnvs(self._envs), self.buffer, **options)
+            self._collector.reset_env()
+        self._collector.collect(**amount)
 
     @contextmanager
     def policy(self, sample: bool) -> Iterator[Act]:
-        policy = self.algorithm.policy
+        policy, state = self.algorithm.policy, None
         policy.deterministic_eval = not sample  # Read outside a training step only.
-        with policy_within_training_step(policy, False), torch_train_mode(policy, False), torch.no_grad():
-            yield lambda observations: policy.map_action(policy(Batch(obs=observations, info=Batch())).act)
+
+        def act(observations: np.ndarray) -> np.ndarray:
+            nonlocal state
+            result = policy(Batch(obs=observations, info=Batch()), state)
+            state = result.state
+            return policy.map_action(self._chosen(result, sample))
+
+        with (
+            policy_within_training_step(policy, False),
+            torch_train_mode(policy, False),
+            without_draws(policy),
+            torch.no_grad(),
+        ):
+            yield act
 
     def statistics(self) -> dict[str, float]:
         losses = self._latest.get_loss_stats_dict() if self._latest else {}
@@ -97,20 +116,48 @@ class TianshouAgent(TorchAgent):
         updates = max(map(steps_taken, self.parts.made))
         return {_COMMON_NAMES.get(name, name): value for name, value in losses.items()} | {"updates": updates}
 
+    def _chosen(self, result: Batch, sample: bool) -> Any:
+        return result.act
+
     def _follow_schedules(self, *_: Any) -> None:
         for follow in self.schedules:
             follow(self._envs.steps)
 
 
+class RolloutAgent(TianshouAgent):
+    """Learns from a number of steps, or of whole episodes, and then forgets them."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        options = setup.native.pop("buffer", {})
+        if "n_episode" in self._collect:
+            self.buffer = buffers.Growing(64, **options)
+        else:
+            self.buffer = buffers.replay(setup.envs, setup.seed, **{"total_size": self._collect["n_step"], **options})
+
+    def round(self) -> None:
+        self.collect(**self._collect)
+        self._latest = self.algorithm.update(self.buffer, **self._update)
+        self.buffer.reset(keep_statistics=True)
+
+
 class ReplayAgent(TianshouAgent):
-    def round(self, collector: Any, n_step: int, random_steps: int = 0) -> None:
-        """Collect up to the next round of updates. Tianshou has no warm-up of its own."""
-        envs = self._envs
-        end = envs.steps + n_step
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        options = setup.native.pop("buffer")
+        if options.get("prioritized"):
+            beta, options["beta"] = options["beta"], value_at(options["beta"], 0)
+            self.schedules.append(lambda step: self.buffer.set_beta(value_at(beta, step)))
+        self.buffer = buffers.replay(setup.envs, setup.seed, **options)
+
+    def round(self) -> None:
+        """Tianshou has no warm-up of its own."""
+        envs, random_steps = self._envs, self._collect["random_steps"]
+        end = envs.steps + self._collect["n_step"]
         if (short := min(random_steps, end) - envs.steps) > 0:
-            collector.collect(n_step=-(-short // envs.count) * envs.count, random=True)
+            self.collect(n_step=-(-short // envs.count) * envs.count, random=True)
         if envs.steps < end:
-            collector.collect(n_step=end - envs.steps)
+            self.collect(n_step=end - envs.steps)
         if end > random_steps:
             options = dict(self._update)
             for _ in range(options.pop("repeat")):
@@ -118,3 +165,27 @@ class ReplayAgent(TianshouAgent):
 
     def statistics(self) -> dict[str, float]:
         return super().statistics() | {"buffer_size": len(self.buffer)}
+
+
+class OfflineAgent(TianshouAgent):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.buffer = None if setup.dataset is None else buffers.from_dataset(setup.dataset, setup.seed)
+
+    def wrap(self, algorithm: Any, **networks: nn.Module) -> Self:
+        if self.buffer is not None:
+            self.buffer = algorithm.process_buffer(self.buffer)
+        return super().wrap(algorithm, **networks)
+
+    def round(self) -> None:
+        self._envs.begin_update()
+        self._follow_schedules()
+        self._latest = self.algorithm.update(self.buffer, **self._update)
+
+
+class CloningAgent(OfflineAgent):
+    def _chosen(self, result: Batch, sample: bool) -> Any:
+        """Its policy learns the chance of each choice, but only ever gives the likeliest."""
+        if sample and self.algorithm.policy.action_type == "discrete":
+            return Categorical(logits=result.logits).sample()
+        return result.act
