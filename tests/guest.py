@@ -21,7 +21,6 @@ def _work(seconds):
 def _shout(envs):
     print("from print")
     os.write(1, b"\x00\xff from a descriptor\n")
-    assert sys.stdin is None or os.read(0, 1) == b"" or "pytest" in sys.modules
 
 
 def _fail(envs):
@@ -41,16 +40,40 @@ def _trace(envs):
         _work(0.2)
 
 
-_DEEDS = {"shout": _shout, "fail": _fail, "crash": _crash, "hang": _hang, "trace": _trace, "work": lambda _: _work(0.2)}
+def _import(envs):
+    import guestlib
+
+    print("guestlib says", guestlib.WORD)
+
+
+def _step_apart(index, envs):
+    envs.reset()
+    while True:
+        envs.step([envs.action_space.sample()])
+
+
+_DEEDS = {
+    "shout": _shout,
+    "fail": _fail,
+    "crash": _crash,
+    "hang": _hang,
+    "trace": _trace,
+    "work": lambda envs: _work(0.2),
+    "import": _import,
+    "workers": lambda envs: envs.in_workers(_step_apart),
+}
 
 
 class Guest(Agent):
     def __init__(self, setup):
         self.envs, self.deed = setup.envs, setup.native.get("deed")
         self.weights = np.random.normal(size=(setup.envs.observation_space.shape[0], setup.envs.action_space.n))
-        self.observations = None
+        self.observations, self.dataset = None, setup.dataset
 
     def learn(self):
+        while self.dataset is not None:
+            self.envs.begin_update()
+            self.weights += self.dataset.observations[np.random.randint(len(self.dataset.rewards))][:, None]
         if self.observations is None:
             self.observations = self.envs.reset()
         while True:
@@ -76,4 +99,4 @@ class Guest(Agent):
         self.weights = weights["weights"]
 
     def statistics(self):
-        return {"process": os.getpid(), "python": np.float32(sys.version_info[1])}
+        return {"python": np.float32(sys.version_info[1]), "size": np.abs(self.weights).sum()}

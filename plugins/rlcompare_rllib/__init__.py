@@ -23,7 +23,7 @@ _RESERVED = {
     "num_envs_per_env_runner": "the setting n_envs decides it",
     "batch_mode": "whole episodes would cut short those of the other environments",
     "seed": "the run's seed decides it",
-    "num_gpus_per_learner": "use --device",
+    "num_gpus_per_learner": _CPU_ONLY,
 }
 
 _HUBER = "The critics' loss is Huber's, where other libraries use the squared error."
@@ -32,6 +32,12 @@ _PADDING = (
     "so does the standardising of advantages, which is over the whole rollout. The first epoch is not shuffled."
 )
 _IN_TURN = "Sampling and learning take turns in one process, and the sampler's policy lags by up to two updates."
+_NO_BOOTSTRAP = dict.fromkeys(
+    ("truncation", "final_observation"),
+    "its V-trace runs on through the row that holds the final observation, with no reward and no discount, so it "
+    "values a truncated episode, and one that a rollout cuts, as all but ended",
+)
+_CPU_ONLY = "RLlib asks a Ray cluster for its GPUs"
 
 _V_TRACE = {"rho_clip": Setting(1.0, "Bound on V-trace's importance weights.", above=0, probe_value=0.3)}
 _V_TRACE_DEFAULTS = {
@@ -44,12 +50,20 @@ _V_TRACE_DEFAULTS = {
 }
 _TARGET = Setting(16, "Rollouts between updates of the target policy.", "integer", at_least=1, probe_value=1)
 
+_CQL = {
+    "cql_weight": Setting(1.0, "Weight of the penalty on the values of actions outside the dataset.", above=0),
+    "cql_temperature": Setting(1.0, "Of the soft maximum over those actions.", above=0),
+    "cql_actions": Setting(10, "How many it draws from each of three sources.", "integer", at_least=1),
+    "cloning_steps": Setting(0, "Updates in which the actor only imitates.", "integer", at_least=0, probe_value=50),
+    "lagrange": Setting(False, "Tune a factor on the penalty.", "flag"),
+}
+_COLLECTING = ("buffer_size", "learning_starts", "train_freq", "gradient_steps", "n_step")
+_REPLAYING = ("prioritized_replay", "priority_alpha", "priority_beta", "hindsight", "hindsight_goals")
+
 
 def _algorithm(name: str, actions: tuple[str, ...], rules: dict[str, Rule], **more: Any) -> Algorithm:
-    builder, observations = f"rlcompare_rllib.agents:{name}", ("Vector", "Image")
-    return Algorithm(
-        name, builder, actions, rules, observations=observations, published=published(name, actions), **more
-    )
+    more |= {"observations": ("Vector", "Image"), "published": published(name, actions), "cpu_only": _CPU_ONLY}
+    return Algorithm(name, f"rlcompare_rllib.agents:{name}", actions, rules, **more)
 
 
 @hookimpl
@@ -73,6 +87,7 @@ def rlcompare_libraries() -> list[Library]:
             defaults=_V_TRACE_DEFAULTS,
             without=("gae_lambda", "normalize_advantage"),
             differences=(_IN_TURN,),
+            exceptions=_NO_BOOTSTRAP,
         ),
         _algorithm(
             "appo",
@@ -84,6 +99,18 @@ def rlcompare_libraries() -> list[Library]:
             defaults=_V_TRACE_DEFAULTS | {"epochs": 2, "clip_range": 0.4},
             without=("gae_lambda", "normalize_advantage", "batch_size"),
             differences=(_IN_TURN,),
+            exceptions=_NO_BOOTSTRAP,
+        ),
+        _algorithm(
+            "cql",
+            ("Box",),
+            mapping.CQL,
+            fixed={"deterministic_backup": False},
+            like="sac",
+            settings=_CQL,
+            without=(*_COLLECTING, *_REPLAYING),
+            needs=("dataset",),
+            driver="rlcompare's loop hands its learner the batches: RLlib reads datasets only through a Ray cluster.",
         ),
     )
     refused = dict.fromkeys(

@@ -18,8 +18,6 @@ _SCHEDULED = ("lr", "actor_lr", "critic_lr", "alpha_lr", "clip_param")
 
 def configure(config: Any, catalog: type, setup: Setup) -> dict[str, Schedule]:
     """Set `config` from all that is left in `setup.native`, and return the schedules by name."""
-    if setup.device != "cpu":
-        raise RunError("RLlib asks a Ray cluster for its GPUs, so here it runs on the CPU only. Use --device cpu.")
     native, envs = setup.native, setup.envs
     model, encoder = native.pop("model_config"), native.pop("encoder", {})
     _require_known(model, {field.name for field in fields(DefaultModelConfig)}, "model_config.")

@@ -127,4 +127,10 @@ _SOFT: dict[str, Rule] = _BATCHES | {
     "target_entropy": lambda entropy, _: matched({"target_entropy": "auto" if entropy is None else entropy}),
 }
 SAC: dict[str, Rule] = _SOFT | _REPLAY
-CQL: dict[str, Rule] = _SOFT
+CQL: dict[str, Rule] = _SOFT | {
+    "cql_weight": "min_q_weight",
+    "cql_temperature": "temperature",
+    "cql_actions": "num_actions",
+    "cloning_steps": "bc_iters",
+    "lagrange": only(False, "its learner ignores the option"),
+}

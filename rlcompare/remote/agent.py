@@ -31,7 +31,8 @@ class _Line:
 
     def call(self, method: str, *arguments: Any) -> Any:
         raised: BaseException | None = None
-        kind, value = self._exchange(CALL, (method, arguments))
+        learning = method == "learn"
+        kind, value = self._exchange(CALL, (method, arguments), learning)
         while kind == CALL:
             try:
                 result = None if raised else self._serve(*value)
@@ -40,7 +41,7 @@ class _Line:
                 if self._broken or isinstance(error, KeyboardInterrupt):
                     self._broken = error
                     raise
-            kind, value = self._exchange(FAILURE if raised else RESULT, None if raised else result)
+            kind, value = self._exchange(FAILURE if raised else RESULT, None if raised else result, learning)
         if raised:
             raise raised
         if kind == FAILURE:
@@ -53,11 +54,11 @@ class _Line:
         result = getattr(self._envs, method)(*arguments)
         return tuple(result) if method == "step" else result
 
-    def _exchange(self, kind: int, value: Any) -> tuple[int, Any]:
+    def _exchange(self, kind: int, value: Any, learning: bool) -> tuple[int, Any]:
         if self._broken:
             raise self._broken
         envs, child = self._envs, self._child
-        state = (envs.steps, envs.snapshot_due())
+        state = (envs.steps, learning and envs.snapshot_due())
         self._watch.lap()
         try:
             try:

@@ -1,0 +1,166 @@
+"""Agents in a child process. The child is the main interpreter, so nothing is installed."""
+
+import gc
+import io
+import sys
+
+import gymnasium
+import pandas as pd
+import psutil
+import pytest
+
+import harness
+import rlcompare
+from harness import episodes, evaluations, train, weights
+from rlcompare import Algorithm, Library, Pins, RunError
+from rlcompare.probes.checks import trial
+from rlcompare.probes.tiny import played
+from rlcompare.protocol import snapshots
+from rlcompare.protocol.observer import Observer
+from rlcompare.protocol.training import Training
+from rlcompare.remote.child.wire import Wire
+from rlcompare.remote.placing import Selector, home_of, place
+
+pytestmark = pytest.mark.xdist_group("remote")
+
+PROXIED_SB3 = f"sb3@{sys.executable}"
+GUEST = Library("guest", ("numpy",), (Algorithm("search", "guest:Guest", ("Discrete",), {}),), packages=("guestlib",))
+HOME = home_of(place(GUEST, Selector("guest", None, sys.executable)))
+PLUGIN = """
+from rlcompare import Algorithm, Library, Setting, hookimpl
+
+@hookimpl
+def rlcompare_libraries():
+    settings = {"deed": Setting("shout", "What it does.", "text")}
+    search = Algorithm("search", "guest:Guest", ("Discrete",), {"deed": "deed"}, settings=settings)
+    return [Library("guest", ("numpy",), (search,), packages=("guestlib",))]
+"""
+
+
+def guest_job(home=HOME, deed=None, n_envs=2, env="CartPole-v1"):
+    evaluation = {"every": 32, "episodes": 3, "sample_actions": True}
+    plan = harness.plan("ppo", env, {"n_envs": n_envs}, libraries="sb3", steps=96, evaluation=evaluation)
+    return plan.entries[0].run(0).job | {"builder": "guest:Guest", "home": home, "native": {"deed": deed}}
+
+
+def trained(job, **options):
+    training = Training(job, **options)
+    training.run()
+    return training
+
+
+def assert_same_rows(first, second):
+    pd.testing.assert_frame_equal(evaluations(first), evaluations(second))
+    pd.testing.assert_frame_equal(episodes(first), episodes(second))
+    assert first.record.metrics == second.record.metrics
+    assert weights(first) == weights(second)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "settings"),
+    [
+        ("ppo", "CartPole-v1", {"n_envs": 2}),
+        ("dqn", "tasks:Flip-v0", {"hindsight": "future"}),
+        ("maskable-ppo", "tasks:Masked-v0", {}),
+    ],
+)
+def test_sb3_gives_the_same_rows_through_the_proxy(algorithm, env, settings):
+    runs = (train(library, algorithm, env, every=48, sample=True, **settings) for library in ("sb3", PROXIED_SB3))
+    assert_same_rows(*runs)
+
+
+def test_sb3_resumes_through_the_proxy():
+    payload = {"library": PROXIED_SB3, "algorithm": "dqn", "actions": "Discrete", "seed": 0, "trial": "resume"}
+    assert trial(payload, None) == {}
+
+
+def test_the_global_generators_are_seeded_and_evaluation_borrows_them():
+    assert_same_rows(trained(guest_job()), trained(guest_job(home=None)))
+
+
+def test_a_dataset_reaches_the_child():
+    def offline(home):
+        job = guest_job(home, n_envs=1, env={"id": "rlcompare.probes.tiny:rlcompare/Drift-v0", "kwargs": drift})
+        data = played(gymnasium.make("rlcompare/Drift-v0", **drift).unwrapped, 50, seed=0)
+        return trained(job | {"needs": ["dataset"]}, episodes=data)
+
+    drift = {"actions": "Discrete"}
+    assert weights(offline(HOME)) == weights(offline(None))
+
+
+def test_workers_of_the_child_step_an_environment_each():
+    training = trained(guest_job(deed="workers"))
+    assert sorted(set(evaluations(training)["actual_step"])) == [0, 32, 64, 96]
+
+
+def test_a_snapshot_holds_the_childs_generators():
+    class Snapshot(Observer):
+        def wants_snapshot(self):
+            return not file.tell() and first.meter.steps >= 40
+
+        def at_safe_point(self):
+            snapshots.dump(first, file)
+
+    file = io.BytesIO()
+    first, resumed = Training(guest_job(), Snapshot()), Training(guest_job())
+    first.run()
+    snapshots.load(resumed, io.BytesIO(file.getvalue()))
+    assert resumed.meter.steps == 40
+    resumed.run()
+    assert_same_rows(first, resumed)
+
+
+def test_the_clock_counts_the_childs_work_and_neither_tracing_nor_transport(monkeypatch):
+    """The child burns 0.2 s of processor time, and so do the 96 messages."""
+    from guest import _work
+
+    send = Wire.send
+    monkeypatch.setattr(Wire, "send", lambda *arguments: (_work(0.002), send(*arguments)))
+    worked, traced = (trained(guest_job(deed=deed, n_envs=1)).clock for deed in ("work", "trace"))
+    assert traced.cpu_seconds < 0.15 < 0.2 < worked.cpu_seconds < 0.35
+    assert worked.seconds > 0.2
+
+
+def test_a_child_that_hangs_is_ended_and_says_where_it_was(monkeypatch, capfd):
+    training = Training(guest_job(deed="hang"))
+    monkeypatch.setattr(training.agent._line._child, "_patience", 1)
+    with pytest.raises(RunError, match="hung: it gave no answer"):
+        training.run()
+    assert "in _hang" in capfd.readouterr().err
+
+
+def test_a_child_ends_with_its_agent():
+    training = Training(guest_job())
+    child = psutil.Process(training.agent._line._child._pid)
+    del training
+    gc.collect()
+    child.wait(timeout=30)
+
+
+def test_an_error_or_crash_fails_one_run_and_prints_go_to_the_log(tmp_path):
+    harness.install_plugin(tmp_path, "guests", "guest_plugin", PLUGIN)
+    (tmp_path / "fork" / "guestlib").mkdir(parents=True)
+    (tmp_path / "fork" / "guestlib" / "__init__.py").write_text("WORD = 'hello'")
+    deeds = ["crash", "fail", "shout", "import"]
+    items = ", ".join(f"{{algorithm: search, label: {deed}, settings: {{deed: {deed}}}}}" for deed in deeds)
+    (tmp_path / "study.yaml").write_text(f"{{libraries: [guest@fork], envs: [CartPole-v1], algorithms: [{items}]}}")
+    done = harness.cli(
+        "run", "study.yaml", "--steps", 20, "--eval-every", 20, "--jobs", 1, cwd=tmp_path, path=[tmp_path]
+    )
+    assert done.returncode == 1, done.stderr
+    runs = rlcompare.status(tmp_path / "results").set_index("label").loc[deeds]
+    assert list(runs["status"]) == ["failed", "failed", "finished", "finished"]
+    assert "killed by signal 11" in runs["error"]["crash"]
+    assert "ValueError: a planted error" in runs["error"]["fail"]
+    logs = [next(tmp_path.glob(f"results/*/*{run_id}/log.txt")).read_bytes() for run_id in runs["run_id"]]
+    said = [b"in _crash", b"in _fail", b"from print\n\x00\xff from a descriptor", b"guestlib says hello"]
+    assert [words in log for words, log in zip(said, logs, strict=True)] == [True] * 4
+
+
+@pytest.mark.built
+def test_the_childs_side_runs_on_python_3_7_with_numpy_alone():
+    library = Library("guest", ("numpy",), (), pins=Pins(("numpy==1.16.6",), python="3.7"))
+    job = guest_job(home_of(place(library, Selector.parse("guest"))))
+    training = trained(job)
+    assert training.agent.statistics()["python"] == 7
+    assert weights(trained(job | {"evaluation": {**job["evaluation"], "every": 96}})) == weights(training)
