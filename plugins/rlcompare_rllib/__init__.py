@@ -9,6 +9,7 @@ from rlcompare_rllib.published import published
 _PINS = Pins(("ray[rllib]==2.61.0", "gymnasium==1.2.2", "numpy==2.4.6"), shared=("torch",))
 _POLICY_ACTIONS = ("Box", "Discrete", "MultiDiscrete")
 
+_CPU_ONLY = "RLlib asks a Ray cluster for its GPUs"
 _ONE_PROCESS = "it would need a Ray cluster, which contacts outside addresses"
 _RESERVED = {
     **dict.fromkeys(("env", "env_config", "observation_space", "action_space"), "rlcompare supplies the environments"),
@@ -37,7 +38,6 @@ _NO_BOOTSTRAP = dict.fromkeys(
     "its V-trace runs on through the row that holds the final observation, with no reward and no discount, so it "
     "values a truncated episode, and one that a rollout cuts, as all but ended",
 )
-_CPU_ONLY = "RLlib asks a Ray cluster for its GPUs"
 
 _V_TRACE = {"rho_clip": Setting(1.0, "Bound on V-trace's importance weights.", above=0, probe_value=0.3)}
 _V_TRACE_DEFAULTS = {
