@@ -23,6 +23,11 @@ Set = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="A setting, or a key under env., evaluation. or native.LIBRARY."),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Workers at once. The default is one a core.")]
+On = Annotated[str | None, typer.Option(metavar="PLACE", help="local (the default), or slurm to submit jobs.")]
+Slurm = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="For each job: partition, account, time, cpus, gpus, memory and others."),
+]
 HangTime = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long an environment may take to answer. The default is 10m.")
 ]

@@ -24,6 +24,8 @@ def command(
     assigned: options.Set = None,
     mode: options.Mode = None,
     jobs: options.Jobs = None,
+    on: options.On = None,
+    slurm: options.Slurm = None,
     device: Annotated[str | None, typer.Option(help="cpu (the default), cuda, cuda:N or auto.")] = None,
     label: Annotated[str | None, typer.Option(help="A name for these runs in tables and figures.")] = None,
     output: Annotated[str, typer.Option("--output", "-o", metavar="STORE", help="The folder for results.")] = "results",
@@ -43,6 +45,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Train and evaluate algorithms on environments, and store the results."""
+    from rlcompare.spec.cluster import slurm_flags
     from rlcompare.spec.request import assignments
     from rlcompare.studies.training import run
 
@@ -61,6 +64,8 @@ def command(
         label=label,
         output=output,
         jobs=jobs,
+        on=on,
+        slurm=slurm_flags(slurm),
         force=force,
         dry_run=dry_run,
         until_decided=until_decided,

@@ -1,18 +1,27 @@
 """What a store holds: each run's state, and one run's evaluations."""
 
 from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
+from rlcompare.runner.slurm import ledger
+from rlcompare.runner.slurm.states import with_jobs
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.read import read_rows, read_runs
 
 
 def status(store: str | PathLike[str] = DEFAULT_STORE) -> pd.DataFrame:
-    """Return a row for each run: finished, running, failed or interrupted, how far it got, and its latest score."""
-    runs = with_latest_return(read_runs(store))
+    """Return a row for each run: its state, how far it got, its latest score, and any Slurm job that has it.
+
+    The states are finished, running, queued, failed and interrupted.
+    """
+    root = Path(store).expanduser()
+    held = ledger.berths(root)
+    runs = with_latest_return(read_runs(store, empty_ok=bool(held)))
+    runs = with_jobs(runs, held, root)
     shown = ["run_id", "library", "algorithm", "env", "seed", "entry_id", "label", "mode", "status", "steps", "budget"]
-    return runs[[*shown, "latest_return", "train_seconds", "error", "path"]]
+    return runs[[*shown, "latest_return", "train_seconds", "job", "job_state", "error", "path"]]
 
 
 def with_latest_return(runs: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rlcompare.errors import InputError, RunError
 from rlcompare.runner.controls import Callback, Controls
 from rlcompare.runner.pool import Pool
+from rlcompare.spec.cluster import placed
 from rlcompare.spec.request import Algorithms, Envs, Names, make_request
 from rlcompare.store.layout import DEFAULT_STORE, table_file, writable_store
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rlcompare.plan import Run
-    from rlcompare.runner.local import Trainer
+    from rlcompare.runner.trainer import Trainer
 
 
 def run(
@@ -33,6 +34,8 @@ def run(
     label: str | None = None,
     output: str | PathLike[str] = DEFAULT_STORE,
     jobs: int | None = None,
+    on: str | None = None,
+    slurm: Mapping[str, Any] | None = None,
     force: bool = False,
     dry_run: bool = False,
     until_decided: bool = False,
@@ -56,6 +59,9 @@ def run(
 
     Each of the `callbacks` is called in this process with an `Evaluated` after each evaluation, while that run waits.
     If one returns True, the run stops there with the status "interrupted".
+
+    With `on="slurm"` the runs go out as jobs, which ask for what `slurm` maps, as in {"time": "2h"}. They go on if this
+    call is interrupted, and the same call waits for them again. Callbacks are refused there.
     """
     evaluation = {"every": eval_every, "episodes": eval_episodes}
     study = {"libraries": lib, "seeds": seeds, "seed": seed, "steps": steps, "evaluation": evaluation}
@@ -71,16 +77,17 @@ def run(
     callbacks = [callbacks] if callable(callbacks) else list(callbacks)
     if max_seeds is not None and not until_decided:
         raise InputError("--max-seeds limits --until-decided. Add that flag, or give a number of seeds with --seeds.")
+    cluster = placed(on, slurm, request.study.slurm)
     store = writable_store(output)
     with Pool(jobs, controls.hang_time) as pool:
         # The slow imports come while the server is busy with its own.
-        from rlcompare.runner.local import Trainer
+        from rlcompare.runner.trainer import Trainer
         from rlcompare.runner.planning import plan_with
         from rlcompare.runner.progress import Progress
 
         plan = plan_with(pool, request, store)
         plan.require_supported()
-        trainer = Trainer(pool, store, force, Progress(quiet=not progress), controls, callbacks)
+        trainer = Trainer(pool, store, force, Progress(quiet=not progress), controls, callbacks, cluster)
         if not dry_run:
             trainer.warm_up(plan.runs)
         from rlcompare.analysis.comparison import check_margin

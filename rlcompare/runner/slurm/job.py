@@ -1,0 +1,135 @@
+"""What a job does on its node: train its pack as a command would, and come back for more time if it needs it."""
+
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+
+from rlcompare.errors import RlcompareError, RunError
+from rlcompare.plan import Run
+from rlcompare.registry import installed_versions
+from rlcompare.runner.controls import Controls
+from rlcompare.runner.endings import record_end
+from rlcompare.runner.local import Workers
+from rlcompare.runner.planning import inspect_envs, require_buildable
+from rlcompare.runner.pool import Pool
+from rlcompare.runner.progress import Progress
+from rlcompare.runner.rows import planned_row
+from rlcompare.runner.slurm import ledger, queue
+from rlcompare.spec.study import Env
+from rlcompare.store.layout import SNAPSHOT_FILE, Slot
+from rlcompare.store.schema import FAILED, INTERRUPTED
+
+#: Slurm sends it as the time limit draws near. A job that is pre-empted or cancelled gets SIGTERM.
+WARNING = signal.SIGUSR2
+
+_TOO_LONG = "Its job's time ran out before it could finish or save a snapshot. Give it more with --slurm time=."
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the command leaves for the jobs of one submission."""
+
+    packs: Sequence[Sequence[Run]]
+    workers: int
+    controls: Controls
+    force: bool
+    #: The ids of the runs that must not go on from a snapshot which is older than this order.
+    afresh: Collection[str]
+
+
+def main(submission: ledger.Submission, index: int, path: list[str]) -> None:
+    """`path` is the command's, on which it found the environments and the plugins."""
+    sys.path[:] = path
+    order = pickle.loads(submission.order_file.read_bytes())
+    _Job(submission, order, index).run()
+
+
+class _Job:
+    def __init__(self, submission: ledger.Submission, order: Order, index: int) -> None:
+        self._submission, self._order, self._store = submission, order, submission.folder.parent.parent
+        ended, self._begun = submission.ended(), submission.begun()
+        self._open = {run.run_id: run for run in order.packs[index] if run.run_id not in ended}
+        self._name = f"{os.environ['SLURM_JOB_ID']}.{os.environ.get('SLURM_RESTART_COUNT', 0)}"
+        self._signal: int | None = None
+
+    def run(self) -> None:
+        runs = list(self._open.values())
+        for run in runs:
+            ledger.free(self._slot(run))
+        # These have the job's whole time, so more of the same will not help one that gets nowhere in it.
+        first = {run.run_id: self._snapshot_time(run) for run in runs[: self._order.workers]}
+        with suppress(KeyboardInterrupt):
+            for number in (WARNING, signal.SIGTERM):
+                signal.signal(number, self._interrupt)
+            self._train(runs)
+        for run in list(self._open.values()):
+            if self._is_mine(run):
+                ledger.occupy(self._slot(run), None)
+            if self._signal == WARNING and run.run_id in first and first[run.run_id] == self._snapshot_time(run):
+                self._give_up(run, INTERRUPTED, _TOO_LONG)
+        if self._signal == WARNING and self._open:
+            queue.requeue(os.environ["SLURM_JOB_ID"])
+
+    def _train(self, runs: Sequence[Run]) -> None:
+        order = self._order
+        with Pool(order.workers, order.controls.hang_time) as pool:
+            try:
+                _require_as_planned(pool, runs)
+            except RlcompareError as error:
+                for run in runs:
+                    self._give_up(run, FAILED, str(error))
+                return
+            workers = Workers(pool, self._store, Progress(), order.controls, starting=self._starting)
+            workers.train(runs, self._ended, force=order.force, afresh=False)
+
+    def _starting(self, run: Run) -> None:
+        ledger.occupy(self._slot(run), self._name)
+        if run.run_id in self._order.afresh and run.run_id not in self._begun:
+            (self._slot(run).unfinished / SNAPSHOT_FILE).unlink(missing_ok=True)
+        self._submission.begin(run.run_id)
+
+    def _ended(self, run: Run, error: str | None) -> None:
+        if not self._is_mine(run):  # Slurm took this node for dead, and the pack is another's now.
+            raise KeyboardInterrupt
+        ledger.occupy(self._slot(run), None)
+        self._submission.end(run.run_id, error)
+        del self._open[run.run_id]
+
+    def _give_up(self, run: Run, status: str, error: str) -> None:
+        record_end(self._slot(run), planned_row(run, self._order.workers), status, error, overrule=True)
+        self._submission.end(run.run_id, error)
+        del self._open[run.run_id]
+
+    def _interrupt(self, number: int, _: object) -> None:
+        """Only the first signal counts: a second interrupt would give up the saving."""
+        if self._signal is None:
+            self._signal = number
+            raise KeyboardInterrupt
+
+    def _is_mine(self, run: Run) -> bool:
+        return ledger.occupant(self._slot(run)) == self._name
+
+    def _snapshot_time(self, run: Run) -> int | None:
+        file = self._slot(run).unfinished / SNAPSHOT_FILE
+        return file.stat().st_mtime_ns if file.exists() else None
+
+    def _slot(self, run: Run) -> Slot:
+        return Slot.of(self._store, run.keys)
+
+
+def _require_as_planned(pool: Pool, runs: Sequence[Run]) -> None:
+    """A run's id vouches for its packages' versions, which may have changed while the job waited."""
+    entries = list({run.entry.entry_id: run.entry for run in runs}.values())
+    envs = {entry.task_id: Env.parse(entry.spec["envs"][0], "") for entry in entries}
+    facts = dict(zip(envs, inspect_envs(pool, list(envs.values())), strict=True))
+    for entry in entries:
+        common = {name: metadata.version(name) for name in ("torch", "numpy", "gymnasium")}
+        for name, found in (facts[entry.task_id].versions | installed_versions(entry.library) | common).items():
+            if (planned := entry.versions.get(name, found)) != found:
+                raise RunError(f"Its node has {name} {found}, and it was planned with {planned}.")
+    require_buildable(pool, [entry for entry in entries if entry.device_kind != "cpu"])

@@ -1,0 +1,106 @@
+"""What every command that trains does with its runs, be it on this machine or on a cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rlcompare.errors import InputError
+from rlcompare.plan import Run
+from rlcompare.remote.installing import install_homes
+from rlcompare.runner.controls import Callback, Controls
+from rlcompare.runner.local import Workers
+from rlcompare.runner.memory import jobs_that_fit
+from rlcompare.runner.planning import preload_for, require_buildable
+from rlcompare.runner.pool import Pool
+from rlcompare.runner.progress import Progress
+from rlcompare.runner.slurm.cluster import Cluster
+from rlcompare.runner.slurm.ledger import release_from_jobs
+from rlcompare.spec.cluster import Slurm
+from rlcompare.store import write
+from rlcompare.store.layout import Slot
+
+
+@dataclass
+class Trainer:
+    """Trains one command's runs into a store."""
+
+    pool: Pool
+    store: Path
+    force: bool
+    progress: Progress
+    controls: Controls = field(default_factory=Controls)
+    callbacks: Sequence[Callback] = ()
+    #: With it, the runs go out as jobs, and the pool serves only to check them.
+    slurm: Slurm | None = None
+    #: Every run that was asked for, by id, and what befell those that failed or were stopped.
+    asked: dict[str, Run] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.slurm and self.callbacks:
+            names = ", ".join(getattr(callback, "__name__", type(callback).__name__) for callback in self.callbacks)
+            raise InputError(
+                f"callbacks ({names}) cannot be used with on='slurm': they run in this process, which jobs cannot "
+                "reach and may outlive. Leave them out, or train locally."
+            )
+        self._cluster = self.slurm and Cluster(self.slurm, self.store, self.force, self.progress, self.controls)
+
+    def slot(self, run: Run) -> Slot:
+        return Slot.of(self.store, run.keys)
+
+    def is_due(self, run: Run) -> bool:
+        return self.force or not write.is_whole(self.slot(run).finished)
+
+    def warm_up(self, runs: Sequence[Run]) -> None:
+        """Start importing what the first run that is due will need."""
+        if not self._cluster and (first := next(filter(self.is_due, runs), None)):
+            self.pool.preload(preload_for(first.entry.library, first.entry.algorithm))
+
+    def limit_jobs(self, runs: Sequence[Run], is_chosen: bool) -> None:
+        """Train fewer runs at once if their buffers or a shared environment demand it."""
+        due = [run for run in runs if self.force or not self.slot(run).finished.exists()]
+        if self._cluster:
+            self._cluster.limit_workers(due, self.pool.jobs if is_chosen else None)
+            return
+        if any(run.entry.spec["envs"][0].get("shared") for run in runs):
+            self.pool.jobs = 1
+        if (fitting := jobs_that_fit(due, self.pool.jobs, is_chosen)) < self.pool.jobs:
+            self.progress.notice(f"Memory holds the replay buffers of {fitting} at a time, so the runs take turns.")
+            self.pool.jobs = fitting
+
+    def require_buildable(self, runs: Sequence[Run]) -> None:
+        entries = list({run.entry.entry_id: run.entry for run in runs}.values())
+        if self._cluster:  # The GPUs are on the nodes, and each job looks for its own.
+            entries = [replace(entry, spec={**entry.spec, "device": "cpu"}) for entry in entries]
+        require_buildable(self.pool, entries)
+
+    def train(self, runs: Sequence[Run]) -> None:
+        """Train those that are due, each at most once for this command. A failure is stored, not raised."""
+        new = [run for run in runs if run.run_id not in self.asked]
+        due = [run for run in new if self.is_due(run)]
+        self.require_buildable(due)
+        install_homes(run.entry.library for run in due)
+        self.asked |= {run.run_id: run for run in new}
+        if len(due) < len(new):
+            self.progress.notice(f"Skipping {len(new) - len(due)} of {len(new)} runs, which are finished already.")
+            if self.callbacks or self.controls.save_every or self.controls.save_every_episodes:
+                self.progress.notice("Callbacks and policies on the way need training: --force trains them again.")
+        if due and self._cluster:
+            self._cluster.train(due, self._note)
+        elif due:
+            release_from_jobs(self.store, due)
+            workers = Workers(self.pool, self.store, self.progress, self.controls, self.callbacks)
+            workers.train(due, self._note, force=self.force, afresh=self.force)
+        for run in new:
+            self._relabel(run)
+
+    def _note(self, run: Run, error: str | None) -> None:
+        if error:
+            self.errors[run.run_id] = error
+
+    def _relabel(self, run: Run) -> None:
+        """A label does not decide the result, so a new one renames a finished run and does not train it again."""
+        slot, label = self.slot(run), run.entry.label
+        if label and write.is_whole(slot.finished) and write.read_run(slot.finished)["label"] != label:
+            with slot.lock():
+                write.amend(slot.finished, label=label)
