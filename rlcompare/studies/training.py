@@ -81,9 +81,9 @@ def run(
     store = writable_store(output)
     with Pool(jobs, controls.hang_time) as pool:
         # The slow imports come while the server is busy with its own.
-        from rlcompare.runner.trainer import Trainer
         from rlcompare.runner.planning import plan_with
         from rlcompare.runner.progress import Progress
+        from rlcompare.runner.trainer import Trainer
 
         plan = plan_with(pool, request, store)
         plan.require_supported()
