@@ -178,6 +178,8 @@ _IQN = _with(_DQN, learning_rate=5e-5) | {
     "cosines": _count(64, "Size of a quantile's embedding."),
 }
 
+_DOUBLE = {"double": _switch("The online network chooses the next action, and the target network values it.")}
+
 _LSTM = {"lstm_size": _count(256, "Units of the LSTM, which comes before the hidden layers.")}
 
 _PPO = (
@@ -224,10 +226,12 @@ SHARED: dict[str, dict[str, Setting]] = {
     },
     "ddpg": _DDPG,
     "double-dqn": _DQN,
-    "c51": _C51,
+    "c51": _C51 | _DOUBLE,
     "rainbow": _with(_C51, dueling=True, noisy=True, prioritized_replay=True, priority_alpha=0.5, n_step=3, epsilon=0),
-    "qrdqn": _with(_DQN, learning_rate=5e-5) | {"quantiles": _count(200, "Quantiles of the return that are learned.")},
-    "iqn": _IQN,
+    "qrdqn": _with(_DQN, learning_rate=5e-5)
+    | _DOUBLE
+    | {"quantiles": _count(200, "Quantiles of the return that are learned.")},
+    "iqn": _IQN | _DOUBLE,
     "double-iqn": _IQN,
     "drqn": _DQN | _LSTM | {"sequence_length": _count(8, "Steps in each replayed sequence; batch_size counts those.")},
     "recurrent-ppo": _with(_PPO, rollout_steps=128, batch_size=128) | _LSTM,
