@@ -25,7 +25,7 @@ from rlcompare.runner.keeping import Keeper
 from rlcompare.runner.logs import log_to
 from rlcompare.runner.messages import GRACE_SECONDS, Line
 from rlcompare.runner.snapshots import SnapshotFile
-from rlcompare.store import write
+from rlcompare.store import claims, write
 from rlcompare.store.layout import LOG_FILE, SNAPSHOT_FILE, Slot
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, RUNNING
 
@@ -42,22 +42,29 @@ class _Stopped(BaseException):
 def train(payload: Mapping[str, Any], line: Line) -> str | None:
     """Train a run into its slot, and return why if it was stopped. If another command is at it, take that result."""
     slot = Slot.of(Path(payload["store"]), payload["row"])
-    with slot.lock():
-        write.recover(slot)
-        if not payload["force"] and write.is_whole(slot.finished):
-            return None
-        attempt = _Attempt(slot, payload, line)
-        try:
-            _require_unchanged(payload["sources"])
-            attempt.train(payload["job"])
-        except _Stopped as stop:
-            attempt.end(INTERRUPTED, str(stop))
-            return str(stop)
-        except BaseException as error:
-            with suppress(OSError):  # On a full disk, the first error is the one to tell.
-                attempt.end(FAILED, described(error))
-            raise
-        write.publish(slot)
+    try:
+        with slot.lock(), claims.claiming(slot):
+            return _train_held(slot, payload, line)
+    except claims.Superseded as lost:
+        return str(lost)
+
+
+def _train_held(slot: Slot, payload: Mapping[str, Any], line: Line) -> str | None:
+    write.recover(slot)
+    if not payload["force"] and write.is_whole(slot.finished):
+        return None
+    attempt = _Attempt(slot, payload, line)
+    try:
+        _require_unchanged(payload["sources"])
+        attempt.train(payload["job"])
+    except _Stopped as stop:
+        attempt.end(INTERRUPTED, str(stop))
+        return str(stop)
+    except BaseException as error:
+        with suppress(OSError):  # On a full disk, the first error is the one to tell.
+            attempt.end(FAILED, described(error))
+        raise
+    write.publish(slot)
     return None
 
 
@@ -66,8 +73,8 @@ class _Attempt(Observer):
         self._row = {**payload["row"], "status": RUNNING, "steps": 0, "started": datetime.now(UTC)}
         self._controls, self._asks, self._line = Controls(**payload["controls"]), payload["has_callbacks"], line
         self._snapshot = SnapshotFile(slot.unfinished / SNAPSHOT_FILE, self._controls.checkpoint_every)
-        self._resumes = self._snapshot.path.exists() and not payload["force"]
-        self._lost_steps = 0 if payload["force"] else write.steps_so_far(slot.unfinished)
+        self._resumes = self._snapshot.path.exists() and not payload["afresh"]
+        self._lost_steps = 0 if payload["afresh"] else write.steps_so_far(slot.unfinished)
         self._folder = write.begin(slot, self._row, keep=self._resumes)
         self._keeper: Keeper | None = None
         self._next_write = self._next_report = 0.0

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rlcompare.store import claims
 from rlcompare.store.layout import SNAPSHOT_FILE, Slot, table_file
 from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, SCHEMAS
 
@@ -17,12 +19,14 @@ from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, SCHEMAS
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    claims.require_own()
+    partial = path.with_name(f".{path.name}.{uuid4().hex[:12]}")  # Machines that share a store repeat process ids.
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        claims.require_own()
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -107,6 +111,7 @@ def publish(slot: Slot) -> None:
     The attempt's row says "finished" before this is called. So if the process dies between the two renames, readers
     take the attempt as the result, and `recover` completes the move.
     """
+    claims.require_own()
     (slot.unfinished / SNAPSHOT_FILE).unlink(missing_ok=True)
     slot.finished.parent.mkdir(exist_ok=True)
     replaced = slot.unfinished.with_name(f".{slot.name}.replaced")
