@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from rlcompare.store.importing import import_results
     from rlcompare.store.read import load
     from rlcompare.studies.catalog import installations, libraries, presets, uninstall
+    from rlcompare.studies.checking.running import check
     from rlcompare.studies.explanation import explain
     from rlcompare.studies.policies import Policy, load_policy
     from rlcompare.studies.scoring import evaluate
@@ -93,6 +94,7 @@ _MODULES = {
     "store.importing": ["import_results"],
     "store.read": ["load"],
     "studies.catalog": ["installations", "libraries", "presets", "uninstall"],
+    "studies.checking.running": ["check"],
     "studies.explanation": ["explain"],
     "studies.policies": ["Policy", "load_policy"],
     "studies.scoring": ["evaluate"],

@@ -3,7 +3,7 @@ default_for: [CartPole-v1]
 steps: 32000
 settings:
   hidden_sizes: [128, 128]
-  learning_rate: {start: 2.0e-3, end: 0}
+  learning_rate: {start: 1.0e-3, end: 0}
   batch_size: 64
   buffer_size: 50000
   learning_starts: 1000
@@ -12,3 +12,6 @@ settings:
   n_step: 3
   target_update_interval: 128
   epsilon: {start: 1, end: 0.04, fraction: 0.16}
+  gamma: 0.98
+  normalize_observations: true
+  reward_scale: 0.1

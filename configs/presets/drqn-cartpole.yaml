@@ -1,6 +1,6 @@
 algorithm: drqn
 default_for: [CartPole-v1]
-steps: 25600
+steps: 19200
 settings:
   hidden_sizes: [64]
   learning_rate: {start: 2.0e-3, end: 0}
@@ -14,3 +14,6 @@ settings:
   epsilon: {start: 1, end: 0.04, fraction: 0.16}
   lstm_size: 64
   sequence_length: 4
+  gamma: 0.98
+  normalize_observations: true
+  reward_scale: 0.1

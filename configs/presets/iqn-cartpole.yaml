@@ -1,6 +1,6 @@
 algorithm: iqn
 default_for: [CartPole-v1]
-steps: 25600
+steps: 19200
 settings:
   hidden_sizes: [128, 128]
   learning_rate: {start: 2.0e-3, end: 0}

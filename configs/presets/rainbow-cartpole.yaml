@@ -1,7 +1,7 @@
 # Discounted returns on CartPole lie between 0 and 1 / (1 - gamma) = 100.
 algorithm: rainbow
 default_for: [CartPole-v1]
-steps: 25600
+steps: 12800
 settings:
   hidden_sizes: [128, 128]
   learning_rate: {start: 2.0e-3, end: 0}

@@ -18,6 +18,7 @@ COMMANDS = {
     "status": "status",
     "explain": "explain",
     "probe": "probe",
+    "check": "check",
     "compare": "compare",
     "plot": "plot",
     "report": "report",

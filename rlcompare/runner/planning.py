@@ -9,23 +9,40 @@ from typing import Any
 from rlcompare.adapter.declaration import Algorithm, Library
 from rlcompare.errors import InputError
 from rlcompare.plan import Entry, EnvFacts, Plan, make_plan
+from rlcompare.plan.planner import Inspect
 from rlcompare.registry import discover
 from rlcompare.remote.installing import install_homes
 from rlcompare.remote.placing import home_of
 from rlcompare.runner.pool import Pool, Task
+from rlcompare.spec.cluster import Slurm
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import Env
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.policies import find_policy
 
 
-def plan_with(pool: Pool, request: Request, store: str | Path = DEFAULT_STORE) -> Plan:
-    """`store` is where a run that the study starts from is looked for by its id."""
+def plan_with(
+    pool: Pool,
+    request: Request,
+    store: str | Path = DEFAULT_STORE,
+    inspect: Inspect | None = None,
+    slurm: Slurm | None = None,
+) -> Plan:
+    """`store` is where a run that the study starts from is looked for by its id.
+
+    `inspect` takes the place of trying the environments, for a caller who plans on them many times. With
+    `slurm`, the GPUs that count are those of the jobs.
+    """
     if start := request.study.init_from:
         beside = request.folder / start
         file = find_policy(beside if beside.exists() and not request.flags.init_from else start, None, store).file
         request = replace(request, study=request.study.model_copy(update={"init_from": str(file)}))
-    return make_plan(request, discover(), lambda envs: inspect_envs(pool, envs), cache(lambda: _has_gpu(pool)))
+    return make_plan(
+        request,
+        discover(),
+        inspect or (lambda envs: inspect_envs(pool, envs)),
+        cache(lambda: bool(slurm.gpus) if slurm else _has_gpu(pool)),
+    )
 
 
 def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:

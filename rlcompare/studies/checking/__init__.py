@@ -1,0 +1,1 @@
+"""`rlcompare check`: suites of learning tests."""

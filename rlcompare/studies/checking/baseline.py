@@ -1,0 +1,138 @@
+"""Comparing today's runs with stored ones. They are paired by what was asked for, not by id, which holds versions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rlcompare.analysis import inference
+from rlcompare.analysis.comparison import compare_runs
+from rlcompare.analysis.entries import parsed, read_entries
+from rlcompare.analysis.measures import FINAL_RETURN
+from rlcompare.analysis.sequential import pair_level
+from rlcompare.errors import InputError
+from rlcompare.spec.nesting import flattened
+from rlcompare.spec.request import Request
+from rlcompare.spec.study import Layer, Study
+from rlcompare.store.schema import FINISHED, OWN_PROTOCOL
+from rlcompare.studies.checking.cases import Case, Criteria
+from rlcompare.studies.checking.suite import Experiment
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Today's runs against the baseline's, on the final return."""
+
+    verdict: str
+    today: float
+    baseline: float
+    #: The ends of the interval around today's mean less the baseline's.
+    low: float
+    high: float
+    #: How far the baseline rose above its score at step 0.
+    learned: float
+    #: The baseline's entry, and each version or setting that has changed since.
+    entry_id: str
+    changes: tuple[str, ...]
+
+    @property
+    def problem(self) -> str | None:
+        """An open verdict is no pass while the seeds cannot even rule out that nothing is learned any more."""
+        if self.verdict == inference.WORSE:
+            return f"Its final return is {self.today:.6g}, which is worse than {self.baseline:.6g}."
+        if self.verdict == inference.UNDECIDED and 0 < self.learned <= -self.low:
+            return (
+                f"There are too few seeds to tell: it may have lost all {self.learned:.4g} that the baseline gained "
+                "by training. Add seeds to the baseline."
+            )
+        return None
+
+
+class Baseline:
+    def __init__(self, store: str | PathLike[str]) -> None:
+        self._store = store
+        runs = read_entries(store)
+        self._runs = runs[runs["protocol"] == OWN_PROTOCOL]
+        finished = self._runs[self._runs["status"] == FINISHED]
+        #: A run of each entry, the newest first.
+        self._entries = list(finished.sort_values("started", ascending=False).drop_duplicates("entry").itertuples())
+        if not self._entries:
+            raise InputError(f"{store} holds no finished run that rlcompare trained, so it cannot be a baseline.")
+
+    def experiments(self) -> list[Experiment]:
+        """Return an experiment that repeats each spec in the store, on the library as it is installed now."""
+        found: dict[str, Experiment] = {}
+        for entry in reversed(self._entries):
+            study = Study.parse({**parsed(entry.spec), "libraries": entry.library}, f"{self._store}, {entry.name}")
+            request = Request(study.model_copy(update={"seeds": [0]}), Layer(), f"{self._store}, {entry.name}", Path())
+            if all(other.request.study != request.study for other in found.values()):
+                name = f"{entry.library}-{entry.algorithm}-{entry.env}"
+                name += f"-{entry.entry_id[:8]}" * (name in found)
+                found[name] = Experiment(name, request, Criteria())
+        return list(found.values())
+
+    def prepared(self, case: Case, keep_seeds: bool) -> Case:
+        """Have a case train the baseline's seeds to the end, or say why no verdict could come of it."""
+        if case.entry is None:
+            return case
+        stored = self._match(case)
+        if stored is None:
+            obstacle = (
+                f"{self._store} has no finished run of {case.entry.name} with this environment, budget and evaluation. "
+                "A baseline needs a budget in steps, and runs that no stop condition ends before it."
+            )
+            return replace(case, entry=None, obstacle=obstacle, required=True)
+        had = stored.loc[stored["status"] == FINISHED, "seed"].tolist()
+        seeds, least = case.seeds if keep_seeds else tuple(had), inference.fewest_seeds(pair_level(1, None, 0))
+        if min(len(had), len(seeds)) < least:
+            counts = f"the baseline has {len(had)}, and today {len(seeds)}"
+            obstacle = f"No verdict is possible with under {least} seeds a side: {counts}."
+            return replace(case, entry=None, obstacle=obstacle, required=True)
+        return replace(case, seeds=seeds, criteria=replace(case.criteria, stop_return=None))
+
+    def verdict(self, case: Case, today: pd.DataFrame) -> Verdict:
+        """`today` holds the case's runs, all finished."""
+        stored = self._match(case)
+        assert stored is not None
+        stored = stored[stored["status"] == FINISHED]
+        sides = [side.assign(entry=name, name=name) for name, side in (("today", today), ("baseline", stored))]
+        both = pd.concat(sides, ignore_index=True).assign(task_id="", task_name=case.env, store="", design=None)
+        comparison = compare_runs(both, measures=FINAL_RETURN)
+        (row,), means = comparison.comparisons.itertuples(), comparison.entries.set_index("entry")[FINAL_RETURN]
+        old, new = (_described(side.iloc[0]) for side in (stored, today))
+        changes = [f"{key} was {old[key]} and is {new[key]}" for key in old if key in new and old[key] != new[key]]
+        start = comparison.scores.loc[comparison.scores["entry"] == "baseline", "start"].mean()
+        figures = map(float, (means["today"], means["baseline"], row.low, row.high, means["baseline"] - start))
+        return Verdict(row.verdict, *figures, stored["entry_id"].iloc[0], tuple(changes))
+
+    def _match(self, case: Case) -> pd.DataFrame | None:
+        """Of the entries of this library and algorithm on this task, take the one whose settings are nearest."""
+        assert case.entry
+        spec, names = case.entry.spec, (case.entry.library.name, case.entry.algorithm.name)
+        candidates = [
+            (len(_differences(parsed(entry.spec), spec)), entry.entry)
+            for entry in self._entries
+            if (entry.library, entry.algorithm) == names and not _differences(_task(parsed(entry.spec)), _task(spec))
+        ]
+        if not candidates:
+            return None
+        return self._runs[self._runs["entry"] == min(candidates, key=lambda candidate: candidate[0])[1]]
+
+
+def _task(spec: Mapping[str, Any]) -> dict[str, Any]:
+    """What decides the meaning of a final return. How often a run was evaluated before then does not."""
+    return {"env": spec["envs"][0], "steps": spec["steps"], "evaluation": {**spec["evaluation"], "every": None}}
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """A key that one side lacks is taken as null, as those are that a later rlcompare has added."""
+    first, second = flattened(old), flattened(new)
+    return [key for key in {*first, *second} - {"seed"} if (first.get(key) or None) != (second.get(key) or None)]
+
+
+def _described(run: pd.Series) -> dict[str, Any]:
+    spec = parsed(run["spec"])
+    return {**parsed(run["versions"]), **spec["settings"], "native": spec["native"], "device": run["device"]}
