@@ -22,6 +22,10 @@ _Q_LEARNING = (_SAMPLING, _N_STEP, _NOISE)
 _RACING = "its workers race each other, so no two runs are the same"
 _NO_CRITIC = "it has no critic, so a truncated episode counts as ended"
 
+#: These agents take one step at a time, which is slow. The probe's puzzles need no hidden layer.
+_TABULAR = {"hidden_sizes": [], "learning_rate": 0.01}
+_TWO_WORKERS = _TABULAR | {"n_envs": 2, "lstm_size": None}
+
 _WORKER_SETTINGS = {
     "worker_steps": Setting(5, "Steps of one worker between its updates, at most.", "integer", at_least=1),
     "lstm_size": Setting(
@@ -124,13 +128,16 @@ _ALGORITHMS = (
         "episodes and realigns the rewards.",
         driver=_UNBATCHED_LOOP,
         exceptions=dict.fromkeys(("truncation", "final_observation"), _NO_CRITIC),
+        probe_settings=_TABULAR | {"steps": 6000, "batch_episodes": 20},
     ),
-    _in_workers("a3c", _ANY, settings=_WORKER_SETTINGS),
+    _in_workers("a3c", _ANY, settings=_WORKER_SETTINGS, probe_settings=_TWO_WORKERS | {"steps": 3200}),
     _in_workers(
         "acer",
         ("Box", "Discrete"),
         "Each worker replays its own finished episodes, and an LSTM starts each replayed sequence from zero.",
         settings=_WORKER_SETTINGS | _ACER_SETTINGS,
+        probe_settings=_TWO_WORKERS | {"steps": 2000, "replay_starts": 200, "replay_ratio": 1},
+        probe_brief={"replay_starts": 32, "replay_ratio": 1},
     ),
 )
 
