@@ -1,25 +1,26 @@
 """Whether the replay buffers of the runs that train at once fit in memory."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
 from rlcompare.errors import InputError
 from rlcompare.plan import Entry, Run
+from rlcompare.runner.machine import memory_limit
 
-#: Where a container's limit is, under each version of Linux's control groups.
-_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 #: The rest is left to the libraries themselves and to the system.
 _SHARE = 0.85
 #: For a transition's action, reward and flags.
 _OTHER_BYTES = 64
 
 
-def jobs_that_fit(runs: Sequence[Run], jobs: int, is_chosen: bool) -> int:
-    """Return how many of the runs may train at once. Fewer than `jobs` is an error if the user chose that number."""
-    room, largest = _SHARE * total_memory(), sorted(runs, key=lambda run: replay_bytes(run.entry), reverse=True)[:jobs]
+def jobs_that_fit(runs: Sequence[Run], jobs: int, is_chosen: bool, memory: int | None = None) -> int:
+    """Return how many of the runs may train at once. Fewer than `jobs` is an error if the user chose that number.
+
+    `memory` is in bytes, and is this machine's unless given.
+    """
+    room = _SHARE * (memory or total_memory())
+    largest = sorted(runs, key=lambda run: replay_bytes(run.entry), reverse=True)[:jobs]
     needs = [replay_bytes(run.entry) for run in largest]
     if sum(needs) <= room:
         return jobs
@@ -39,12 +40,12 @@ def replay_bytes(entry: Entry) -> int:
     return min(entry.spec["settings"].get("buffer_size", 0), entry.spec["steps"]) * _transition_bytes(entry)
 
 
-def total_memory() -> int:
-    limits = [psutil.virtual_memory().total]
-    for path in _LIMITS:
-        with suppress(OSError, ValueError):  # It says "max" if there is none.
-            limits.append(int(path.read_text()))
-    return min(limits)
+def total_memory() -> float:
+    return min(psutil.virtual_memory().total, memory_limit())
+
+
+def usable_memory() -> float:
+    return _SHARE * total_memory()
 
 
 def _transition_bytes(entry: Entry) -> int:

@@ -18,11 +18,13 @@ from rlcompare.errors import InputError
 from rlcompare.process import ending
 from rlcompare.protocol.watchdog import HUNG
 from rlcompare.runner.controls import HANG_SECONDS
+from rlcompare.runner.machine import cores
 from rlcompare.runner.messages import GRACE_SECONDS
 from rlcompare.spec.values import integer
 
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"),
+    "OPENCV_FOR_THREADS_NUM": "1",
     "PYTHONHASHSEED": "0",  # An environment that iterates over a set of strings must repeat too.
     "PYTHONUNBUFFERED": "1",  # So that a crash loses no line of the log.
     # Keeps glibc from giving every freed tensor back to the system and asking for it again.
@@ -54,7 +56,7 @@ class Outcome:
 def worker_count(jobs: Any) -> int:
     """Check `--jobs`. By default it is the number of cores that this process may use."""
     if jobs is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return cores()
     try:
         return integer(jobs, 1)
     except ValueError as error:

@@ -13,6 +13,7 @@ from rlcompare.runner.memory import jobs_that_fit
 from rlcompare.runner.planning import preload_for, require_buildable
 from rlcompare.runner.pool import Pool
 from rlcompare.runner.progress import Progress
+from rlcompare.runner.scheduling import environment_modules, jobs_for_cores, jobs_for_memory, longest_first
 from rlcompare.runner.slurm.cluster import Cluster
 from rlcompare.runner.slurm.ledger import release_from_jobs
 from rlcompare.spec.cluster import Slurm
@@ -35,6 +36,8 @@ class Trainer:
     #: Every run that was asked for, by id, and what befell those that failed or were stopped.
     asked: dict[str, Run] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
+    #: The runs that were found finished. Finding that out reads all their tables.
+    _whole: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
         if self.slurm and self.callbacks:
@@ -49,24 +52,33 @@ class Trainer:
         return Slot.of(self.store, run.keys)
 
     def is_due(self, run: Run) -> bool:
-        return self.force or not write.is_whole(self.slot(run).finished)
+        if not self.force and run.run_id not in self._whole and write.is_whole(self.slot(run).finished):
+            self._whole.add(run.run_id)
+        return run.run_id not in self._whole
 
     def warm_up(self, runs: Sequence[Run]) -> None:
         """Start importing what the first run that is due will need."""
-        if not self._cluster and (first := next(filter(self.is_due, runs), None)):
+        if not self._cluster and (first := next(filter(self.is_due, longest_first(runs)), None)):
             self.pool.preload(preload_for(first.entry.library, first.entry.algorithm))
 
     def limit_jobs(self, runs: Sequence[Run], is_chosen: bool) -> None:
-        """Train fewer runs at once if their buffers or a shared environment demand it."""
+        """Train fewer runs at once if their processes, their memory or a shared environment demand it."""
         due = [run for run in runs if self.force or not self.slot(run).finished.exists()]
         if self._cluster:
             self._cluster.limit_workers(due, self.pool.jobs if is_chosen else None)
             return
         if any(run.entry.spec["envs"][0].get("shared") for run in runs):
             self.pool.jobs = 1
-        if (fitting := jobs_that_fit(due, self.pool.jobs, is_chosen)) < self.pool.jobs:
-            self.progress.notice(f"Memory holds the replay buffers of {fitting} at a time, so the runs take turns.")
-            self.pool.jobs = fitting
+        jobs_that_fit(due, self.pool.jobs, is_chosen)  # Refuses buffers that cannot fit.
+        if is_chosen:
+            return
+        for limit, what in (
+            (jobs_for_cores, "cores serve the processes"),
+            (jobs_for_memory, "memory holds the workers"),
+        ):
+            if (fitting := limit(due, self.pool.jobs)) < self.pool.jobs:
+                self.progress.notice(f"The {what} of {fitting} at a time, so the runs take turns.")
+                self.pool.jobs = fitting
 
     def require_buildable(self, runs: Sequence[Run]) -> None:
         entries = list({run.entry.entry_id: run.entry for run in runs}.values())
@@ -89,8 +101,9 @@ class Trainer:
             self._cluster.train(due, self._note)
         elif due:
             release_from_jobs(self.store, due)
+            self.pool.preload(environment_modules(due))
             workers = Workers(self.pool, self.store, self.progress, self.controls, self.callbacks)
-            workers.train(due, self._note, force=self.force, afresh=self.force)
+            workers.train(longest_first(due), self._note, force=self.force, afresh=self.force)
         for run in new:
             self._relabel(run)
 

@@ -81,11 +81,12 @@ def run(
     store = writable_store(output)
     with Pool(jobs, controls.hang_time) as pool:
         # The slow imports come while the server is busy with its own.
+        pool.preload(["rlcompare.runner.checks"])
         from rlcompare.runner.planning import plan_with
         from rlcompare.runner.progress import Progress
         from rlcompare.runner.trainer import Trainer
 
-        plan = plan_with(pool, request, store)
+        plan = plan_with(pool, request, store, slurm=cluster)
         plan.require_supported()
         trainer = Trainer(pool, store, force, Progress(quiet=not progress), controls, callbacks, cluster)
         if not dry_run:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlcompare.errors import InputError
-from rlcompare.plan import Entry, Run
+from rlcompare.plan import Run
 from rlcompare.runner.memory import jobs_that_fit, replay_bytes
+from rlcompare.runner.scheduling import longest_first, rough_seconds
 from rlcompare.spec.cluster import Slurm
 
 #: What a job and each of its workers are allowed for the libraries themselves, beside the replay buffers.
@@ -14,8 +15,6 @@ _JOB_BYTES = _WORKER_BYTES = 2**30
 #: Of a job's memory, what the libraries are sure to take.
 _LEAST_OVERHEAD_BYTES = 2**29
 _BUFFER_MARGIN = 1.2
-#: Orders of magnitude on one core, with small networks.
-_START_SECONDS, _STEP_SECONDS, _UPDATE_SECONDS, _IMAGE_FACTOR = 2.0, 5e-4, 5e-3, 10
 
 
 @dataclass(frozen=True)
@@ -34,16 +33,6 @@ class Pack:
     needs: Needs
 
 
-def rough_seconds(entry: Entry) -> float:
-    """Tell short runs from long ones. A wrong guess costs only time, since a job that runs out of it is requeued."""
-    settings = entry.spec["settings"]
-    updates = 0.0
-    if "buffer_size" in settings or "dataset" in entry.inputs:
-        updates = abs(settings.get("gradient_steps", 1)) / settings.get("train_freq", 1)
-    step = (_STEP_SECONDS + updates * _UPDATE_SECONDS) * (_IMAGE_FACTOR if entry.env.images else 1)
-    return _START_SECONDS + entry.spec["steps"] * step
-
-
 def workers_that_fit(runs: Sequence[Run], slurm: Slurm, chosen: int | None) -> int:
     """Return how many runs each job trains at once: `chosen`, or as many as its cores and its memory allow."""
     if chosen and chosen > slurm.cpus:
@@ -60,9 +49,9 @@ def workers_that_fit(runs: Sequence[Run], slurm: Slurm, chosen: int | None) -> i
 
 
 def packed(runs: Sequence[Run], slurm: Slurm, workers: int) -> list[Pack]:
-    """Put long runs first. Rivals are about equally long, so they stay side by side, and nodes favour no library."""
+    """Put long runs first. Rivals stay side by side, so that nodes favour no library."""
     seconds = min(slurm.pack, (slurm.time or math.inf) / 2)
-    runs = sorted(runs, key=lambda run: (run.entry.device_kind == "cpu", -rough_seconds(run.entry)))
+    runs = sorted(longest_first(runs), key=lambda run: run.entry.device_kind == "cpu")
     # An environment that can be opened only once must not be opened by two jobs either.
     shared = [run for run in runs if _is_shared(run)]
     groups: list[list[Run]] = []
