@@ -47,7 +47,12 @@ class SnapshotFile:
 
     def _schedule(self, steps: int, cost: float) -> None:
         self._next_step = next_multiple(steps, self._every)
-        self._next_time = math.inf if self._every else monotonic() + max(_SECONDS, cost * _WORK_PER_SNAPSHOT)
+        self._next_time = math.inf if self._every else monotonic() + seconds_between(cost)
+
+
+def seconds_between(cost: float) -> float:
+    """Return the wait after a snapshot by the clock that took `cost` seconds."""
+    return max(_SECONDS, cost * _WORK_PER_SNAPSHOT)
 
 
 def next_multiple(count: int, every: int | None) -> float:
