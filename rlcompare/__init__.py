@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rlcompare.adapter.agent import Act, Agent, Environments, Layout, Schedule, Setup, Step, Transitions, value_at
     from rlcompare.adapter.arrays import initial_layers
-    from rlcompare.adapter.declaration import Algorithm, Library, Pins, Published, Setting, hookimpl
+    from rlcompare.adapter.declaration import Algorithm, ConfigFiles, Library, Pins, Published, Setting, hookimpl
     from rlcompare.adapter.mapping import (
         Mapped,
         Rule,
@@ -58,7 +58,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "adapter.agent": ["Act", "Agent", "Environments", "Layout", "Schedule", "Setup", "Step", "Transitions", "value_at"],
     "adapter.arrays": ["initial_layers"],
-    "adapter.declaration": ["Algorithm", "Library", "Pins", "Published", "Setting", "hookimpl"],
+    "adapter.declaration": ["Algorithm", "ConfigFiles", "Library", "Pins", "Published", "Setting", "hookimpl"],
     "adapter.mapping": [
         "Mapped",
         "Rule",

@@ -107,7 +107,8 @@ def install_command(library: Library) -> str:
 
 
 def algorithms_of(library: Library) -> dict[str, Algorithm]:
-    return {algorithm.name: algorithm for algorithm in library.algorithms}
+    of_files = [library.config_files.algorithm] if library.config_files else []
+    return {algorithm.name: algorithm for algorithm in (*library.algorithms, *of_files)}
 
 
 def _checked(declared: list[Library], known: Mapping[str, Library]) -> dict[str, Library]:
@@ -121,13 +122,13 @@ def _checked(declared: list[Library], known: Mapping[str, Library]) -> dict[str,
             raise ValueError(f"the library name {library.name!r} is taken")
         if isinstance(library.distributions, str) or not library.distributions:
             raise ValueError(f"{library.name} must give its distributions as a tuple of one or more names")
-        if len(algorithms_of(library)) < len(library.algorithms):
+        if len(algorithms_of(library)) < len(library.algorithms) + bool(library.config_files):
             raise ValueError(f"{library.name} declares two algorithms with one name")
         if library.presets is not None and not Path(library.presets).is_dir():
             raise ValueError(f"the presets of {library.name} are not in a folder: {library.presets}")
         if library.pins and library.pins.python and library.pins.shared:
             raise ValueError(f"{library.name} names a Python of its own, so it cannot share {library.pins.shared[0]}")
-        for algorithm in library.algorithms:
+        for algorithm in algorithms_of(library).values():
             _check_algorithm(algorithm)
         result[library.name] = library
     return result

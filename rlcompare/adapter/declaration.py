@@ -112,6 +112,17 @@ class Pins:
 
 
 @dataclass(frozen=True)
+class ConfigFiles:
+    """How a library's own config files work as `ALGO`: as native values, in that library alone."""
+
+    #: From a file's data to its native values and its budget, if it has one; None if the file is not this library's.
+    #: It raises `InputError` for what it cannot run, by name.
+    read: Callable[[Mapping[str, Any]], tuple[dict[str, Any], int | None] | None]
+    #: What runs them. Since it is nothing without a file, it is neither listed nor probed.
+    algorithm: Algorithm
+
+
+@dataclass(frozen=True)
 class Library:
     """A library and its algorithms: what the hook `rlcompare_libraries` returns a list of."""
 
@@ -137,6 +148,7 @@ class Library:
     release: Callable[[tuple[int, ...]], "Library"] | None = None
     #: What a checkout of it holds, if the packages are not named after the distributions.
     packages: tuple[str, ...] = ()
+    config_files: ConfigFiles | None = None
 
     @property
     def title(self) -> str:

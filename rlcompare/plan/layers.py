@@ -14,7 +14,7 @@ from rlcompare.registry import Registry, algorithms_of
 from rlcompare.spec.files import read_config
 from rlcompare.spec.preset_files import SHIPPED, all_presets, is_config_path
 from rlcompare.spec.request import Request
-from rlcompare.spec.study import Layer, Recipe, sentence
+from rlcompare.spec.study import Layer, Recipe, is_foreign, sentence
 from rlcompare.spec.zoo_files import ZooFile, read_zoo_file
 
 
@@ -39,6 +39,8 @@ class Choice:
     preset: Sourced | ZooFile | None
     #: The user's layers, earliest first.
     layers: tuple[Sourced, ...]
+    #: The library whose own config file it is. No other runs it.
+    owner: str | None = None
 
 
 class Catalog:
@@ -62,6 +64,10 @@ class Catalog:
             path = request.folder / Path(name).expanduser()
             if zoo := read_zoo_file(path):
                 return Choice(zoo.algorithm, zoo, (*layers, Sourced(item, request.source), flags))
+            if own := self._own_config(path):
+                owner, recipe = own
+                layers += [Sourced(item, request.source), flags]
+                return Choice(recipe.algorithm, Sourced(recipe, name, is_preset=True), tuple(layers), owner)
             recipe = _read_recipe(path)
             layers.append(Sourced(recipe, name))
             name = recipe.algorithm
@@ -90,6 +96,19 @@ class Catalog:
                 if key in preset.default_for:
                     return (Sourced(preset, f"The preset {name}", is_preset=True), *choice.layers)
         return choice.layers
+
+    def _own_config(self, path: Path) -> tuple[str, Recipe] | None:
+        """Return the library that takes a file for one of its own, and what the file says."""
+        data = read_config(path)
+        for library in self._registry.libraries.values() if is_foreign(data) else ():
+            try:
+                found = library.config_files and library.config_files.read(data)
+            except InputError as error:
+                raise InputError(sentence(str(path), str(error))) from None
+            if found and library.config_files:
+                recipe = {"algorithm": library.config_files.algorithm.name, "label": path.stem, "steps": found[1]}
+                return library.name, Recipe.parse({**recipe, "native": {library.name: found[0]}}, str(path))
+        return None
 
     def _defaults(self, algorithm: str) -> list[tuple[str, Recipe]]:
         """An algorithm's shipped presets, then those of the plugins in the study."""

@@ -24,7 +24,7 @@ from rlcompare.registry import Registry, algorithms_of, installed_versions
 from rlcompare.remote.placing import Selector
 from rlcompare.spec.nesting import merged, nested
 from rlcompare.spec.request import Request
-from rlcompare.spec.study import DEFAULTS_MODE, Env, Layer
+from rlcompare.spec.study import DEFAULTS_MODE, Env, Layer, Study
 
 DEFAULT_STEPS, DEFAULT_INTERVALS, DEFAULT_EPISODES = 100_000, 20, 10
 MOST_RUNS = 200_000
@@ -70,17 +70,19 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
         raise InputError(f"The study has {runs:,} runs, and a plan holds at most {MOST_RUNS:,}. Split it.")
     catalog = Catalog(registry, libraries)
     choices = [catalog.choice(item, request) for item in study.algorithms]
-    _require_offered(choices, libraries, registry)
+    _require_offered([choice for choice in choices if not choice.owner], libraries, registry)
+    owners = {choice.owner: _owners(choice.owner, libraries, study, registry) for choice in choices if choice.owner}
     notices = list(registry.problems.values())
     envs = list(zip(study.envs, inspect(study.envs), strict=True))
 
     rivals = defaultdict(list)
     for (env, facts), choice, mode in product(envs, choices, study.mode):
         stack = catalog.stack(choice, facts)
-        for library, algorithm in able(libraries, named, choice, facts, mode, notices):
+        for library, algorithm in able(owners.get(choice.owner or "", libraries), named, choice, facts, mode, notices):
             draft = _draft(library, algorithm, mode, env, facts, stack)
             rivals[env.model_dump_json(), draft.steps].append(draft)
 
+    libraries += [library for each in owners.values() for library in each]
     versions = {library.title: installed_versions(library) | _common_versions() for library in libraries}
     conditions = set().union(*(facts.conditions for _, facts in envs))
     start = {"init_from": inputs.policy(study.init_from)} if study.init_from else {}
@@ -120,6 +122,15 @@ def _require_offered(choices: list[Choice], libraries: list[Library], registry: 
             for other in registry.libraries.values():
                 if other.pins and name in algorithms_of(other):
                     raise InputError(f"{name} is in {other.name}, which joins only when named: --lib {other.name}.")
+
+
+def _owners(name: str, libraries: list[Library], study: Study, registry: Registry) -> list[Library]:
+    """Return the versions of a library that run one of its own config files. Under "all", the file calls it in."""
+    if chosen := [library for library in libraries if library.name == name]:
+        return chosen
+    if "all" not in map(str.lower, study.libraries):
+        raise InputError(f"A config file of {name}'s runs in {name} alone. Add it to --lib.")
+    return registry.select([name])
 
 
 def _draft(

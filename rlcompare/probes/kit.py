@@ -10,7 +10,7 @@ import pandas as pd
 
 from rlcompare.adapter.declaration import ACTION_KINDS, Algorithm, Library
 from rlcompare.errors import InputError, suggestion
-from rlcompare.registry import algorithms_of, discover
+from rlcompare.registry import discover
 from rlcompare.remote.installing import install_homes
 from rlcompare.runner.planning import preload_for
 from rlcompare.runner.pool import Pool, Task
@@ -85,7 +85,7 @@ def probe(
 
 def chosen_algorithms(lib: Names, algorithms: Names | None) -> Iterator[tuple[Library, Algorithm]]:
     for library in discover().select(listed(lib)):
-        offered = algorithms_of(library)
+        offered = {algorithm.name: algorithm for algorithm in library.algorithms}
         for name in offered if algorithms is None else listed(algorithms):
             if name in library.refused:
                 raise InputError(f"{library.title} {name} cannot run: {library.refused[name].removesuffix('.')}.")

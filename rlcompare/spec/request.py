@@ -10,8 +10,8 @@ from rlcompare.errors import InputError
 from rlcompare.spec.files import parse_yaml, read_config
 from rlcompare.spec.nesting import merged, nested
 from rlcompare.spec.preset_files import is_config_path
-from rlcompare.spec.study import Env, Layer, Study, listed
-from rlcompare.spec.zoo_files import read_zoo_file, with_zoo_changes
+from rlcompare.spec.study import Env, Layer, Study, is_foreign, listed
+from rlcompare.spec.zoo_files import with_zoo_changes
 
 #: One name, several with commas between, or a sequence of them.
 Names = str | Sequence[str]
@@ -82,7 +82,7 @@ def make_request(
 
 
 def _is_study(name: Any) -> bool:
-    return isinstance(name, str) and is_config_path(name) and not read_zoo_file(Path(name).expanduser())
+    return isinstance(name, str) and is_config_path(name) and not is_foreign(read_config(Path(name).expanduser()))
 
 
 def _path(key: str) -> str:

@@ -185,3 +185,8 @@ class Study(Layer):
             data["mode"] = MODES
         data.pop("default_for", None)  # So that a copy of a preset is a config like any other.
         return super().rearranged(data)
+
+
+def is_foreign(data: Any) -> bool:
+    """Tell whether a config is in another tool's format: a mapping that has none of a study's keys."""
+    return isinstance(data, Mapping) and bool(data) and not data.keys() & {*Study.model_fields, *Study.synonyms}

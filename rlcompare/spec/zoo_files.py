@@ -10,7 +10,7 @@ from typing import Any
 from rlcompare.errors import InputError, suggestion
 from rlcompare.spec.files import read_config
 from rlcompare.spec.preset_files import is_config_path
-from rlcompare.spec.study import Env, Recipe, Study
+from rlcompare.spec.study import Env, Recipe, is_foreign
 
 _ALGORITHMS = {
     **{name: name for name in ("a2c", "ars", "crossq", "ddpg", "dqn", "ppo", "qrdqn", "sac", "td3", "tqc", "trpo")},
@@ -94,7 +94,7 @@ class ZooFile:
 def read_zoo_file(path: Path) -> ZooFile | None:
     """Return nothing for a config in any other format. The zoo's entries each have a policy and a budget."""
     data = read_config(path)
-    if not isinstance(data, Mapping) or data.keys() & {*Study.model_fields, *Study.synonyms}:
+    if not is_foreign(data):
         return None
     entries = {str(name): values for name, values in data.items() if isinstance(values, Mapping)}
     is_zoo = any(values.keys() & {"policy", "n_timesteps"} for values in entries.values())
