@@ -61,8 +61,8 @@ def _shared_rate(rate: Any, settings: Settings) -> Mapped:
     return matched({name: rate for name, owner in owners.items() if settings[f"{owner}_learning_rate"] is None})
 
 
+_SAMPLER: dict[str, Rule] = {"n_envs": lambda count, _: matched({}, "the width of its one sampler")}
 _COMMON: dict[str, Rule] = {
-    "n_envs": lambda count, _: matched({}, "the width of its one sampler"),
     "gamma": "gamma",
     "learning_rate": "lr",
     "hidden_sizes": HEADS,
@@ -75,7 +75,7 @@ _COMMON: dict[str, Rule] = {
     "optimizer_eps": "adam_epsilon",
     "max_grad_norm": "grad_clip",
 }
-_ON_POLICY: dict[str, Rule] = _COMMON | {
+_ON_POLICY: dict[str, Rule] = (_COMMON | _SAMPLER) | {
     "rollout_steps": _rollout,
     "log_std_init": lambda value, _: matched({"init.log_std": value, "model_config.free_log_std": True}),
     "ent_coef": "entropy_coeff",
@@ -100,7 +100,7 @@ APPO: dict[str, Rule] = IMPALA | {
 }
 
 _BATCHES: dict[str, Rule] = _COMMON | {"batch_size": "train_batch_size_per_learner", "tau": "tau"}
-_REPLAY: dict[str, Rule] = {
+_REPLAY: dict[str, Rule] = _SAMPLER | {
     "buffer_size": lambda size, _: matched({"replay_buffer_config.capacity": size}, "it drops whole episodes"),
     "learning_starts": _learning_starts,
     "train_freq": per_environment("rollout_fragment_length"),

@@ -1,7 +1,7 @@
 """The worker's stand-in for an agent in another Python environment."""
 
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
@@ -12,7 +12,7 @@ from rlcompare.adapter.agent import Act, Agent, Environments, Setup
 from rlcompare.errors import RunError
 from rlcompare.process import global_states, set_global_states
 from rlcompare.remote.child import spaces
-from rlcompare.remote.child.wire import CALL, FAILURE, RESULT, Stopwatch, Wire
+from rlcompare.remote.child.wire import FAILURE, RESULT, Stopwatch, Wire
 from rlcompare.remote.home import Home
 from rlcompare.remote.launching import Child
 
@@ -32,29 +32,30 @@ class _Line:
     def call(self, method: str, *arguments: Any) -> Any:
         raised: BaseException | None = None
         learning = method == "learn"
-        kind, value = self._exchange(CALL, (method, arguments), learning)
-        while kind == CALL:
+        kind, values = self._exchange(method, arguments, learning)
+        while kind not in (RESULT, FAILURE):
             try:
-                result = None if raised else self._serve(*value)
+                answer = () if raised else self._serve(kind, values)
             except BaseException as error:  # Such as the end of the budget. The child unwinds first.
-                raised = error
+                answer, raised = (), error
                 if self._broken or isinstance(error, KeyboardInterrupt):
                     self._broken = error
                     raise
-            kind, value = self._exchange(FAILURE if raised else RESULT, None if raised else result, learning)
+            kind, values = self._exchange(FAILURE if raised else RESULT, answer, learning)
         if raised:
             raise raised
         if kind == FAILURE:
-            raise RunError(value)
-        return value
+            raise RunError(values[0])
+        return values[0]
 
-    def _serve(self, method: str, arguments: tuple[Any, ...]) -> Any:
+    def _serve(self, method: str, arguments: Sequence[Any]) -> Sequence[Any]:
+        if method == "step":
+            return tuple(self._envs.step(*arguments))
         if method == "in_workers":
-            return self._envs.in_workers(partial(_serve_one, *arguments))
-        result = getattr(self._envs, method)(*arguments)
-        return tuple(result) if method == "step" else result
+            arguments = [partial(_serve_one, *arguments)]
+        return (getattr(self._envs, method)(*arguments),)
 
-    def _exchange(self, kind: int, value: Any, learning: bool) -> tuple[int, Any]:
+    def _exchange(self, kind: str, values: Sequence[Any], learning: bool) -> tuple[str, Sequence[Any]]:
         if self._broken:
             raise self._broken
         envs, child = self._envs, self._child
@@ -62,8 +63,8 @@ class _Line:
         self._watch.lap()
         try:
             try:
-                self._wire.send(kind, value, state)
-                kind, value, worked = self._wire.receive()
+                self._wire.send(kind, values, state)
+                kind, values, worked = self._wire.receive()
             except (EOFError, ConnectionError):
                 if child:
                     child.on_death()
@@ -73,7 +74,7 @@ class _Line:
             raise
         waited = self._watch.lap()
         envs.add_time((worked[0] - waited[0], worked[1] - waited[1], worked[2] - waited[2]))
-        return kind, value
+        return kind, values
 
 
 def _facts(envs: Environments, seed: int) -> dict[str, Any]:

@@ -45,8 +45,9 @@ def _parent(home: Home, builder: str) -> socket.socket:
     module = builder.partition(":")[0]
     key = json.dumps([asdict(home), module], sort_keys=True)
     if key in _parents:
-        with suppress(BlockingIOError):
-            _parents[key][0].recv(1, socket.MSG_DONTWAIT)  # It never writes, so this returns only if it has died.
+        with suppress(BlockingIOError):  # It never writes, so a read blocks unless it has died.
+            with suppress(ConnectionError):
+                _parents[key][0].recv(1, socket.MSG_DONTWAIT)
             del _parents[key]
     if key not in _parents:
         _parents[key] = _start_parent(home, module)

@@ -10,14 +10,14 @@ import tempfile
 import traceback
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from rlcompare.adapter.agent import Environments, Layout, Step
 from rlcompare.process import described, end_with_parent, set_global_states
 from rlcompare.remote.child import spaces
-from rlcompare.remote.child.wire import CALL, FAILURE, RESULT, Stopwatch, Wire
+from rlcompare.remote.child.wire import FAILURE, RESULT, Stopwatch, Wire
 
 
 class Unwinding(BaseException):
@@ -35,31 +35,33 @@ class Line:
         self.steps, self.snapshot_due = 0, False
 
     def call(self, method: str, *arguments: Any) -> Any:
-        self._send(CALL, (method, arguments))
-        return self.answer()
+        """Return the answer's one value, or the five of a step."""
+        self._send(method, arguments)
+        values = self.answer()
+        return values if method == "step" else values[0]
 
-    def answer(self) -> Any:
+    def answer(self) -> Sequence[Any]:
         """Serve the worker's calls until it answers ours."""
         while True:
             try:
-                kind, value, (self.steps, self.snapshot_due) = self._wire.receive()
+                kind, values, (self.steps, self.snapshot_due) = self._wire.receive()
             except (EOFError, ConnectionError):
                 os._exit(0)
             self._watch.lap()
             if kind == RESULT:
-                return value
+                return values
             if kind == FAILURE:
                 raise Unwinding
-            self.serve(getattr(self._methods, value[0]), *value[1])
+            self.serve(getattr(self._methods, kind), *values)
 
     def serve(self, method: Callable[..., Any], *arguments: Any) -> None:
         try:
-            self._send(RESULT, method(*arguments))
+            self._send(RESULT, (method(*arguments),))
         except Unwinding:
-            self._send(RESULT, None)
+            self._send(RESULT, (None,))
         except BaseException as error:
             traceback.print_exc()
-            self._send(FAILURE, described(error))
+            self._send(FAILURE, (described(error),))
 
     @contextmanager
     def untimed(self) -> Iterator[None]:
@@ -76,10 +78,10 @@ class Line:
         if not self._untimed:
             self._worked = (worked[0] + lap[0], worked[1] + lap[1], worked[2] + lap[2])
 
-    def _send(self, kind: int, value: Any) -> None:
+    def _send(self, kind: str, values: Sequence[Any]) -> None:
         self._count()
         worked, self._worked = self._worked, (0.0, 0.0, 0.0)
-        self._wire.send(kind, value, worked)
+        self._wire.send(kind, values, worked)
 
 
 class Proxy(Environments):

@@ -10,12 +10,12 @@ import socket
 import struct
 from contextlib import suppress
 from time import perf_counter, process_time
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
-#: Each message is (kind, value, extra). A call's value is (method, arguments), and calls nest.
-CALL, RESULT, FAILURE = range(3)
+#: A message is (kind, values, extra). Any kind but these names a method to call with the values, and calls nest.
+RESULT, FAILURE = "<result>", "<failure>"
 
 _LENGTH = struct.Struct("<Q")
 _FIRST_READ = 2**16
@@ -46,15 +46,18 @@ class Wire:
         self._connection, self._on_silence = connection, on_silence
         self._inbox = memoryview(bytearray(_FIRST_READ))
 
-    def send(self, kind: int, value: Any, extra: Any) -> None:
-        file = io.BytesIO()
-        file.seek(_LENGTH.size)
-        _Pickler(file, 4).dump((kind, value, extra))
-        message = file.getbuffer()
-        _LENGTH.pack_into(message, 0, len(message))
-        self._connection.sendall(message)
+    def send(self, kind: str, values: Sequence[Any], extra: Any) -> None:
+        # Steps and actions are bare arrays. As plain tuples they take a third of the time that a reducer needs.
+        arrays = [(each.shape, each.dtype.char, each.tobytes()) for each in values if type(each) is np.ndarray]
+        if len(arrays) == len(values):
+            message = pickle.dumps((kind, None, arrays, extra), 4)
+        else:
+            file = io.BytesIO()
+            _Pickler(file, 4).dump((kind, values, None, extra))
+            message = file.getvalue()
+        self._connection.sendall(_LENGTH.pack(_LENGTH.size + len(message)) + message)
 
-    def receive(self) -> tuple[int, Any, Any]:
+    def receive(self) -> tuple[str, Sequence[Any], Any]:
         """Wait for a message. Raises EOFError or ConnectionError if the other side is gone."""
         inbox = self._inbox
         held = self._fill(inbox, 0, _LENGTH.size)
@@ -63,7 +66,8 @@ class Wire:
             inbox = memoryview(bytearray(length))
             inbox[:held] = self._inbox[:held]
         self._fill(inbox, held, length)
-        return pickle.loads(inbox[_LENGTH.size : length])
+        kind, values, arrays, extra = pickle.loads(inbox[_LENGTH.size : length])
+        return kind, values or [np.ndarray(shape, dtype, bytearray(data)) for shape, dtype, data in arrays], extra
 
     def _fill(self, inbox: memoryview, held: int, wanted: int) -> int:
         silences = 0
