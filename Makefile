@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: demo test test-learning test-installed probe lint benchmark
+.PHONY: demo test test-learning test-slurm test-installed probe lint benchmark
 
 demo: $(READY)  ## The main job
 	$(BIN)/rlcompare run --lib sb3 ppo CartPole-v1
@@ -12,6 +13,11 @@ test: $(READY)  ## Everything quick
 
 test-learning: $(READY)  ## Each algorithm learns in each library; run it after touching an adapter
 	$(BIN)/pytest -m slow -rP
+
+test-slurm: $(READY)  ## A real Slurm of two nodes, in a network namespace of its own; as root on Debian
+	dpkg -s $(SLURM_PACKAGES) >/dev/null 2>&1 || { apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $(SLURM_PACKAGES); }
+	$(BIN)/pytest -m slurm tests/test_slurm.py
 
 probe: $(READY)  ## The conformance kit on the built-in libraries
 	$(BIN)/rlcompare probe --lib sb3,pfrl,tianshou

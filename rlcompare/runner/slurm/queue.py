@@ -42,7 +42,7 @@ def jobs_named(names: Collection[str]) -> dict[tuple[str, int], Job]:
         return {}
     flags = ["--all", "--array", "--noheader", "--states=all", "--format=%j|%K|%i|%T|%R"]
     lines = _ask("squeue", *flags, f"--name={','.join(names)}").splitlines()
-    rows = (line.split("|", 4) for line in lines)
+    rows = (line.split("|", 4) for line in lines if "|" in line)
     return {(name, int(index) if index.isdigit() else 0): Job(*rest) for name, index, *rest in rows}
 
 

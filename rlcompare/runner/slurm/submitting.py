@@ -1,5 +1,6 @@
 """Handing packs to sbatch, through submitit."""
 
+import io
 import math
 import os
 import re
@@ -7,6 +8,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Collection, Sequence
+from contextlib import redirect_stderr
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,8 @@ from rlcompare.store import write
 _WARNING_SECONDS = 120
 #: The SBATCH_ variables that are kept, as defaults. All of them would overrule the script, even in naming the job.
 _DEFAULTS = ("partition", "account", "qos", "reservation")
+#: Submitit drops the variables of any job that this command is in, and with them these, which find the controller.
+_REACHING = ("SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS")
 
 
 def require_slurm(store: Path) -> None:
@@ -41,7 +45,7 @@ def submit(
 ) -> dict[str, Berth]:
     """Submit packs with equal needs as one array, and return each run's berth. `afresh` has ids of runs."""
     from submitit import SlurmExecutor
-    from submitit.core.utils import FailedJobError
+    from submitit.core.utils import FailedJobError, environment_variables
     from submitit.helpers import clean_env
 
     runs, needs = [pack.runs for pack in packs], packs[0].needs
@@ -52,8 +56,10 @@ def submit(
     executor = SlurmExecutor(submission.folder, python=f"exec {shlex.quote(sys.executable)} -P")
     executor.update_parameters(job_name=submission.name, array_parallelism=len(packs), **_parameters(slurm, needs))
     path = [str(Path(folder).absolute()) for folder in sys.path]
+    reaching = {name: value for name, value in os.environ.items() if name.startswith(_REACHING)}
     try:
-        with clean_env():
+        # Submitit prints a refusal as well as raising it.
+        with clean_env(), environment_variables(**reaching), redirect_stderr(io.StringIO()):
             sent = executor.map_array(job.main, *zip(*((submission, i, path) for i in range(len(packs))), strict=True))
     except FailedJobError as error:
         # A busy controller may take a job and still let sbatch time out.
