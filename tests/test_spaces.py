@@ -71,10 +71,30 @@ def test_each_library_builds_the_same_network_for_a_dict_with_an_image(algorithm
     assert set(*kernels) == {(4, 1, 3, 3), (5, 4, 2, 2)}
 
 
+@pytest.mark.parametrize("library", LIBRARIES[1:])
+def test_from_equal_weights_and_draws_ppo_on_images_ends_with_sb3s_weights(library, monkeypatch):
+    def final(name):
+        whole = {"batch_size": 32, "normalize_advantage": False}
+        training = build(name, "ppo", spot(mixed=True), image_features=6, **whole)
+        tensors = sorted(torch.nn.ModuleDict(training.agent.networks).parameters(), key=lambda tensor: tensor.shape)
+        for tensor in tensors:  # Those of one shape start equal, so their order does not matter.
+            tensor.data.normal_(std=0.2, generator=torch.manual_seed(tensor.numel()))
+
+        def choose(self, sample_shape=()):  # By the step, since Tianshou also draws while it updates.
+            return (self.probs[:, 0] < np.random.default_rng(training.meter.steps).random()).long()
+
+        monkeypatch.setattr(torch.distributions.Categorical, "sample", choose)
+        training.run()
+        return torch.cat([tensor.detach().ravel() for tensor in tensors])
+
+    torch.testing.assert_close(final(library), final("sb3"), rtol=0, atol=1e-4)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_ppo_learns_from_an_image_and_a_value_together(library):
     settings = {"n_envs": 16, "rollout_steps": 256, "batch_size": 64, "epochs": 4, "learning_rate": 2e-3}
+    settings["ent_coef"] = 0.1  # Without it, a policy can grow sure of a wrong answer before it sees the pattern.
     training = train(
         library, "ppo", spot(mixed=True), steps=8192, episodes=50, hidden_sizes=[32], image_features=16, **settings
     )
