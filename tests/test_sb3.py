@@ -62,7 +62,7 @@ def test_the_defaults_mode_is_the_bare_constructor(algorithm, kind, policy, env,
 @pytest.mark.parametrize(
     ("algorithm", "kind", "policy", "env"),
     [
-        ("recurrent-ppo", sb3_contrib.RecurrentPPO, "MlpLstmPolicy", {"id": "tasks:Recall-v0"}),
+        ("recurrent-ppo", sb3_contrib.RecurrentPPO, "MlpLstmPolicy", STEER),
         ("maskable-ppo", sb3_contrib.MaskablePPO, "MlpPolicy", {"id": "tasks:Masked-v0"}),
     ],
 )

@@ -77,7 +77,13 @@ def rlcompare_libraries() -> list[Library]:
             # The actor's batch statistics need some hundred updates to settle.
             probe_settings={"policy_delay": 1, "critic_width": 1, "learning_rate": {"start": 3e-3, "end": 0.0}},
         ),
-        _algorithm("recurrent-ppo", _ALL, mapping.RECURRENT_PPO),
+        # Behind an LSTM the critic is slow to learn, and without the bonus the actor settles before it has.
+        _algorithm(
+            "recurrent-ppo",
+            _ALL,
+            mapping.RECURRENT_PPO,
+            probe_settings={"ent_coef": 0.15, "normalize_advantage": False},
+        ),
         _algorithm(
             "maskable-ppo", _CHOICES, mapping.MASKABLE_PPO, like="ppo", without=("log_std_init",), needs=("masks",)
         ),
