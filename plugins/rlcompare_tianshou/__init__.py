@@ -18,7 +18,6 @@ _LATE_SYNC = (
     "and counts the interval from its first update."
 )
 _OWN_SYNC = "It counts the interval between syncs of the target network from its first update."
-_DOUBLE = "It is always double: the online network chooses the next action, where {} lets the target network choose."
 _QUANTILE_ERRORS = (
     "A transition's priority is its Huber loss summed over the target's quantiles, unweighted by their levels."
 )
@@ -63,10 +62,10 @@ def rlcompare_libraries() -> list[Library]:
         ),
         _algorithm("ddpg", _BOX),
         _algorithm("double-dqn", _DISCRETE, _LATE_SYNC, builder="dqn"),
-        _algorithm("c51", _DISCRETE, _DOUBLE.format("PFRL's"), _OWN_SYNC),
+        _algorithm("c51", _DISCRETE, _OWN_SYNC),
         _algorithm("rainbow", _DISCRETE, _OWN_SYNC),
-        _algorithm("qrdqn", _DISCRETE, _DOUBLE.format("SB3's"), _LATE_SYNC, _QUANTILE_ERRORS),
-        _algorithm("iqn", _DISCRETE, _DOUBLE.format("PFRL's") + " So it is the same as its double-iqn.", *_IQN),
+        _algorithm("qrdqn", _DISCRETE, _LATE_SYNC, _QUANTILE_ERRORS),
+        _algorithm("iqn", _DISCRETE, *_IQN),
         _algorithm("double-iqn", _DISCRETE, *_IQN, builder="iqn"),
         _algorithm(
             "drqn",

@@ -67,6 +67,10 @@ def _value_max(highest: float, settings: Settings) -> Mapped:
     )
 
 
+def _double(wanted: bool, _: Settings) -> Mapped:
+    return matched() if wanted else approximated({}, "it is always double: the online network chooses the next action")
+
+
 def _several(name: str) -> Rule:
     return lambda count, _: matched({name: count}) if count > 1 else unsupported("it needs at least 2")
 
@@ -175,10 +179,10 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
     },
     "dqn": _DQN,
     "double-dqn": _DQN,
-    "c51": _C51,
+    "c51": _C51 | {"double": _double},
     "rainbow": _C51,
-    "qrdqn": _DQN | {"quantiles": _several("num_quantiles")},
-    "iqn": _IQN,
+    "qrdqn": _DQN | {"double": _double, "quantiles": _several("num_quantiles")},
+    "iqn": _IQN | {"double": _double},
     "double-iqn": _IQN,
     "drqn": _DQN | {"lstm_size": "q.lstm_size", "sequence_length": "buffer.stack_num"},
     "sac": _REPLAY | _SOFT,

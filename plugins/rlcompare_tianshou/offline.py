@@ -47,7 +47,7 @@ DECLARED: dict[str, dict[str, Any]] = {
     },
     "discrete-cql": {
         "like": "qrdqn",
-        "without": (*_COLLECTING, "epsilon", "boltzmann_temperature", "noisy", "noisy_std"),
+        "without": (*_COLLECTING, "epsilon", "boltzmann_temperature", "noisy", "noisy_std", "double"),
         "defaults": {"target_update_interval": 500},
         "settings": {"cql_weight": Setting(10.0, _PENALTY, at_least=0)},
         "probe_settings": {"steps": 400, "target_update_interval": 32, "cql_weight": 0.1},

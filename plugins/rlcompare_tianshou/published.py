@@ -22,6 +22,10 @@ def _for_all_choices(example: Published) -> dict[str, Published]:
     return {"Discrete": example, "MultiDiscrete": several, "MultiBinary": several}
 
 
+def _doubled(examples: dict[str, Published]) -> dict[str, Published]:
+    return {kind: replace(each, settings={**each.settings, "double": True}) for kind, each in examples.items()}
+
+
 def _decaying(rate: float) -> dict[str, float]:
     return {"start": rate, "end": 0.0}
 
@@ -201,10 +205,7 @@ EXAMPLES = {
     },
     "dqn": _DQN,
     "double-dqn": _DQN,
-    "c51": {
-        "Discrete": _script("test/discrete/test_c51.py", _CARTPOLE_ATOMS),
-        "Atari": _atari_q("c51"),
-    },
+    "c51": _doubled({"Discrete": _script("test/discrete/test_c51.py", _CARTPOLE_ATOMS), "Atari": _atari_q("c51")}),
     "rainbow": {
         "Discrete": _script(
             "test/discrete/test_rainbow.py, with noise and streams in the layers where rlcompare has them",
@@ -215,8 +216,10 @@ EXAMPLES = {
             {**_DENSE_IN_HEAD, "learning_rate": 6.25e-5, "noisy_std": 0.1, "priority_beta": [[0, 0.4], [5_000_000, 1]]},
         ),
     },
-    "qrdqn": {"Discrete": _script("test/discrete/test_qrdqn.py", _CARTPOLE_ANNEALED), "Atari": _atari_q("qrdqn")},
-    "iqn": _IQN,
+    "qrdqn": _doubled(
+        {"Discrete": _script("test/discrete/test_qrdqn.py", _CARTPOLE_ANNEALED), "Atari": _atari_q("qrdqn")}
+    ),
+    "iqn": _doubled(_IQN),
     "double-iqn": _IQN,
     "drqn": {
         "Discrete": _script(
