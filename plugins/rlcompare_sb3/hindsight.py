@@ -27,7 +27,7 @@ class RowHerBuffer(HerReplayBuffer):
         """Whether there is anything to sample: only finished episodes count."""
         return bool(self.ep_length[: self.size()].any())
 
-    def add(self, obs: Any, next_obs: Any, *others: Any) -> None:  # type: ignore[override]
+    def add(self, obs: Any, next_obs: Any, *others: Any) -> None:
         super().add(self._split(obs), self._split(next_obs), *others)
 
     def sample(self, batch_size: int, env: Any = None) -> Any:

@@ -18,7 +18,7 @@ def with_encoders(policy: Any, layout: Layout, options: dict[str, Any]) -> Any:
             for alias in ("pi_features_extractor", "vf_features_extractor"):
                 if hasattr(self, alias) and getattr(self, alias) is self.features_extractor:
                     delattr(self, alias)
-                    vars(self)[alias] = self.features_extractor
+                    object.__setattr__(self, alias, self.features_extractor)
 
         def make_features_extractor(self) -> Encoder:
             return _Extractor(layout, **options)

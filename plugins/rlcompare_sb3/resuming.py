@@ -11,6 +11,8 @@ def resumable(kind: Any) -> Any:
     """
 
     class Resumable(kind):
+        action_noise: Any
+
         def collect_rollouts(self, *arguments: Any, **keywords: Any) -> Any:
             self.env.metered.safe_point()
             return super().collect_rollouts(*arguments, **keywords)
