@@ -159,6 +159,9 @@ class Hindsight(_Parted, HERVectorReplayBuffer):
 class Growing(ReplayBuffer):
     """For whole episodes of one environment, however long. Tianshou's buffers overwrite their oldest steps."""
 
+    _meta: Any
+    _indices: np.ndarray
+
     def add(self, batch: Any, buffer_ids: Any = None) -> Any:
         if len(self) == self.maxsize - 1:
             self._meta = self._meta[np.tile(self._indices, 2)]

@@ -29,7 +29,7 @@ def _compile() -> None:
     VectorReplayBuffer(2, 1)
     tree = SegmentTree(2)
     for priority in (1.0, np.float32(1)):  # What a new transition gets. The tree itself compiles only for arrays.
-        tree[np.array([0])] = priority  # type: ignore[assignment]
+        tree[np.array([0])] = priority
 
 
 _compile()

@@ -132,7 +132,9 @@ _DQN: dict[str, Rule] = (
         "exploration": lambda kind, _: matched() if kind == "epsilon" else unsupported("it has only epsilon-greedy"),
         "epsilon": "policy.eps_training",
         "noisy": lambda noisy, _: matched(note="rlcompare renews the noise in each pass, and acts with it" * noisy),
-        "noisy_std": "q.noisy_std",
+        "noisy_std": lambda std, _: matched(
+            {"q.noisy_std": std}, "for biases it is scaled by a layer's inputs, where PFRL takes its outputs"
+        ),
     }
 )
 _C51: dict[str, Rule] = _DQN | {"atoms": "policy.num_atoms", "value_min": "policy.v_min", "value_max": _value_max}

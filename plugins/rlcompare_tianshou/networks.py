@@ -118,7 +118,7 @@ class _NoisyLayer(NoisyLinear, _Drawing):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         self.training = self.draws
         if self.draws:
-            self.sample()
+            NoisyLinear.sample(self)
         return super().forward(x)
 
 
