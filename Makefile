@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: demo test test-learning test-slurm test-installed probe lint benchmark
+.PHONY: demo test test-learning test-slurm test-installed probe lint benchmark benchmark-training benchmark-overheads
 
 demo: $(READY)  ## The main job
 	$(BIN)/rlcompare run --lib sb3 ppo CartPole-v1
@@ -34,7 +34,19 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 benchmark: $(READY) .venv-zoo/.installed  ## Against rl-zoo3; let nothing else run meanwhile
-	$(BIN)/python benchmarks/against_zoo.py --zoo-python .venv-zoo/bin/python
+	$(BIN)/python benchmarks/against_zoo.py
+
+benchmark-training: $(READY) .venv-zoo/.installed  ## Studies beside each library's bare loop, and the time to a verdict
+	$(BIN)/python benchmarks/training.py libraries
+	$(BIN)/python benchmarks/training.py sizes
+	$(BIN)/python benchmarks/training.py tianshou
+	$(BIN)/python benchmarks/verdict.py
+
+benchmark-overheads: $(READY)  ## Each command, the stepping of environments, snapshots and memory
+	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/environments.py
+	$(BIN)/python benchmarks/long_runs.py snapshots
+	$(BIN)/python benchmarks/long_runs.py memory
 
 $(READY): pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
@@ -44,5 +56,6 @@ $(READY): pyproject.toml constraints.txt
 # The zoo has an environment of its own, with the same versions of what does the work.
 .venv-zoo/.installed: constraints.txt
 	test -d .venv-zoo || $(PYTHON) -m venv .venv-zoo
-	.venv-zoo/bin/pip install --quiet $$(grep -iE '^(rl-zoo3|stable_baselines3|torch|numpy|gymnasium)==' constraints.txt)
+	.venv-zoo/bin/pip install --quiet "gymnasium[mujoco]" \
+		$$(grep -iE '^(rl-zoo3|stable_baselines3|torch|numpy|gymnasium|ale-py|mujoco|opencv-python-headless)==' constraints.txt)
 	touch $@
