@@ -194,3 +194,12 @@ def test_pfrls_sac_differs_only_by_its_temperature_loss(outcome):
     learned = {**fixed, "learn_temperature": True}
     assert gap(outcome("sb3", "sac", ENVS[1], **learned), outcome("pfrl", "sac", ENVS[1], **learned)) > 1e-5
     assert "linear in the temperature" in explained("pfrl", "sac", "Pendulum-v1")
+
+
+@others
+def test_trpos_trust_region_is_as_large_as_sb3s_with_several_action_values(outcome, library):
+    settings = {"steps": 32, "max_kl": 1e-4, "learning_rate": 0, "normalize_advantage": False}
+    ours, theirs = (outcome(name, "trpo", "tasks:Reach-v0", **settings) for name in (library, "sb3"))
+    assert torch.cosine_similarity(ours, theirs, dim=0) > 0.999
+    # The full step lands on the region's edge, so each line search may or may not halve it. Unmatched, this is 1.73.
+    assert min(abs(theirs.norm() / ours.norm() - ratio) for ratio in (0.5, 1, 2)) < 0.01

@@ -57,8 +57,7 @@ def rlcompare_libraries() -> list[Library]:
             _ALL,
             mapping.TRPO,
             "The trust region bounds KL(new, old); PFRL and Tianshou bound KL(old, new).",
-            "It averages the KL over the values of a Box or MultiBinary action, where PFRL and Tianshou sum it: "
-            "with n values, its trust region is n times as large.",
+            fixed={"sum_kl": True},
         ),
         _algorithm("dqn", _DISCRETE, mapping.DQN, _ONE_COIN),
         _algorithm("sac", _BOX, mapping.SAC),
@@ -104,5 +103,7 @@ def rlcompare_libraries() -> list[Library]:
             probe_settings={"hidden_sizes": [], "learning_rate": 0.05, "direction_std": 0.3},
         ),
     )
-    library = Library("sb3", ("stable-baselines3", "sb3-contrib"), algorithms, reserved=_RESERVED, versions=VERSIONS)
+    library = Library(
+        "sb3", ("stable-baselines3", "sb3-contrib"), algorithms, revision=2, reserved=_RESERVED, versions=VERSIONS
+    )
     return [replace(library, release=partial(as_released, library))]

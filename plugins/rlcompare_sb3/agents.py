@@ -23,6 +23,11 @@ def a2c(setup: Setup) -> Sb3Agent:
 
 
 def trpo(setup: Setup) -> Sb3Agent:
+    # It averages the KL over the values of a Box or MultiBinary action, where the others sum it. That would make its
+    # trust region n times as large.
+    if setup.native.pop("sum_kl") and isinstance(space := setup.envs.action_space, Box | MultiBinary):
+        for name in ("target_kl", "cg_damping"):
+            setup.native[name] /= space.shape[0]
     return _on_policy(TRPO, setup)
 
 

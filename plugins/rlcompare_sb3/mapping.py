@@ -136,7 +136,9 @@ MASKABLE_PPO = {name: rule for name, rule in _CONTRIB_PPO.items() if name != "lo
 RECURRENT_PPO: dict[str, Rule] = _CONTRIB_PPO | {"lstm_size": "policy_kwargs.lstm_hidden_size"}
 TRPO: dict[str, Rule] = _ON_POLICY | {
     "conv_layers": _unshared_convolutions,
-    "max_kl": "target_kl",
+    "max_kl": lambda kl, _: matched(
+        {"target_kl": kl}, "with sum_kl, this and cg_damping are shared among action values"
+    ),
     "cg_steps": "cg_max_steps",
     "cg_damping": "cg_damping",
     "line_search_shrink": "line_search_shrinking_factor",

@@ -50,9 +50,10 @@ _ZOO: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 def published(algorithm: str, actions: tuple[str, ...]) -> dict[str, Published]:
     """Return an algorithm's values for each of its kinds of action, and for Atari if rl-zoo3 has any."""
     source, own = "the constructor defaults of Stable-Baselines3 and sb3-contrib 2.9", _CONSTRUCTORS.get(algorithm, {})
-    found = {kind: Published(source, own) for kind in actions}
+    unmatched = {"sum_kl": False} if algorithm == "trpo" else {}
+    found = {kind: Published(source, own, unmatched) for kind in actions}
     if algorithm in _UNSCALED:
-        found["Box"] = Published(source, own | {"rescale_actions": False})
+        found["Box"] = Published(source, own | {"rescale_actions": False}, unmatched)
     if algorithm in _ZOO:
         settings, native = _ZOO[algorithm]
         found["Atari"] = Published("the Atari hyperparameters of rl-zoo3 2.9", own | _ATARI | settings, native)
