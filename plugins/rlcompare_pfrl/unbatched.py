@@ -10,7 +10,7 @@ import torch
 from pfrl.utils.mode_of_distribution import mode_of_distribution
 from pfrl.utils.recurrent import one_step_forward
 
-from rlcompare import Act, Environments, Optimizers, RunError, Setup, Step
+from rlcompare import Act, Environments, Optimizers, Setup, Step
 from rlcompare_pfrl.loop import PfrlAgent
 
 
@@ -61,8 +61,6 @@ class AsyncAgent(_UnbatchedAgent):
     """Each worker runs the usual loop on its own fork of this object."""
 
     def __init__(self, agent: Any, setup: Setup, optimizers: Optimizers) -> None:
-        if torch.device(setup.device).type != "cpu":
-            raise RunError(f"PFRL's {type(agent).__name__} learns on the CPU only. Run it with --device cpu.")
         super().__init__(agent, setup, optimizers, agent.optimizer, {"model": agent.shared_model})
         #: A row for each worker: its updates, then its statistics. This process makes none of its own.
         self._reports = torch.zeros(setup.envs.count, 1 + len(agent.get_statistics()), dtype=torch.float64)
