@@ -2,14 +2,16 @@
 
 import json
 import math
+import re
 from contextlib import nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 import rlcompare
-from harness import QUICK, _facts, cli
+from harness import LIBRARIES, QUICK, _facts, cli
 from rlcompare import InputError
 from rlcompare.runner.controls import Evaluated
 from rlcompare.store import write
@@ -279,3 +281,10 @@ def test_a_crash_fails_though_the_store_holds_an_earlier_pass(suite, tmp_path):
     done = cli(*arguments, cwd=tmp_path)
     assert done.returncode == 1
     assert "ZeroDivisionError" in json.loads(done.stdout)["results"][0]["reason"]
+
+
+def test_the_manuals_suite_and_the_shipped_one_can_run_in_every_library(dry, tmp_path):
+    (text,) = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parent.parent / "docs/checks.md").read_text(), re.DOTALL)
+    (tmp_path / "manual.yaml").write_text(text)
+    for path in (tmp_path / "manual.yaml", "quick"):
+        assert set(rlcompare.check(path, lib=LIBRARIES, dry_run=True).table["status"]) == {"can run"}

@@ -69,7 +69,10 @@ def test_the_entry_is_found_by_id_version_family_or_default_and_the_label_says_w
 
 def test_what_is_left_out_has_sb3s_default_and_not_our_presets_and_flags_still_win(zoo):
     holds(
-        entry(zoo("ppo", n_envs=2), settings={"epochs": 2}).spec["settings"], rollout_steps=4096, gamma=0.99, epochs=2
+        entry(zoo("ppo", n_envs=2, policy_kwargs=None), settings={"epochs": 2}).spec["settings"],
+        rollout_steps=4096,
+        gamma=0.99,
+        epochs=2,
     )
     dqn = entry(zoo("my-dqn", n_envs=2, gradient_steps=-1, exploration_final_eps=0.2)).spec["settings"]
     holds(dqn, max_grad_norm=10, train_freq=8, gradient_steps=8, epsilon=[[0, 1], [100, 0.2]])

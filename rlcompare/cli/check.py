@@ -67,7 +67,7 @@ def _print_check(result: "Check") -> None:
             rows.append([*(cell * (place == 0) for cell in first), *figures])
         reason = [f"{outcome.status.capitalize()}: {outcome.reason}"] if outcome.reason else []
         for remark in (*reason, *outcome.notes()):
-            remarks[case.experiment, remark].append(case.library)
+            remarks[case.experiment, remark].append(case.library or "")
     print_table(["experiment", "library", "result", "seeds", "criterion", "measured", "required"], rows)
     heading = None
     for (experiment, remark), libraries in remarks.items():

@@ -60,7 +60,7 @@ class _Translation:
                 self._left[key] = self._take(key, python_data)
         if isinstance(self._left.get("normalize"), Mapping):
             self._left["normalize"] = {"on": True, **self._left["normalize"]}
-        self._left = {key: item for key, item in flattened(self._left).items() if item != {}}
+        self._left = {key: item for key, item in flattened(self._left).items() if item not in ({}, None)}
         published = algorithm.published.get(env.actions)
         self._settings: dict[str, Any] = dict(published.settings) if published else {}
         self._native: dict[str, Any] = {}

@@ -105,8 +105,9 @@ class Baseline:
         old, new = (_described(side.iloc[0]) for side in (stored, today))
         changes = [f"{key} was {old[key]} and is {new[key]}" for key in old if key in new and old[key] != new[key]]
         start = comparison.scores.loc[comparison.scores["entry"] == "baseline", "start"].mean()
-        figures = map(float, (means["today"], means["baseline"], row.low, row.high, means["baseline"] - start))
-        return Verdict(row.verdict, *figures, stored["entry_id"].iloc[0], tuple(changes))
+        mean, before = float(means["today"]), float(means["baseline"])
+        entry_id = stored["entry_id"].iloc[0]
+        return Verdict(row.verdict, mean, before, row.low, row.high, before - start, entry_id, tuple(changes))
 
     def _match(self, case: Case) -> pd.DataFrame | None:
         """Of the entries of this library and algorithm on this task, take the one whose settings are nearest."""

@@ -13,6 +13,7 @@ from rlcompare.registry import Registry, algorithms_of
 from rlcompare.runner.memory import jobs_that_fit
 from rlcompare.runner.planning import inspect_envs, plan_with
 from rlcompare.runner.pool import Pool
+from rlcompare.spec.cluster import Slurm
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import Env, Evaluation, Layer, Study
 from rlcompare.studies.checking.cases import Case
@@ -34,8 +35,8 @@ class Planner:
     #: The command's own `libraries`, `seeds` and `device`, which win over each experiment's where they are given.
     flags: Study
     smoke: bool
-    #: Whether the runs train on this machine, so that its memory must hold them.
-    is_local: bool
+    #: Without it the runs train on this machine, whose memory must hold them.
+    slurm: Slurm | None
     _tried: dict[str, EnvFacts | InputError] = field(default_factory=dict)
 
     def facts(self, env: Env) -> EnvFacts:
@@ -69,7 +70,9 @@ class Planner:
     def plan(self, request: Request, library: str) -> Plan:
         given = {key: getattr(self.flags, key) for key in self.flags.model_fields_set}
         study = request.study.model_copy(update={**given, "libraries": [library]})
-        return plan_with(self.pool, replace(request, study=study), inspect=lambda envs: [*map(self.facts, envs)])
+        return plan_with(
+            self.pool, replace(request, study=study), inspect=lambda envs: [*map(self.facts, envs)], slurm=self.slurm
+        )
 
     def ready(self, case: Case, plan: Plan, folder: Path = Path()) -> Case:
         """Give a case its runs. Raises InputError if a setting is unsupported, or memory is too small."""
@@ -79,7 +82,7 @@ class Planner:
             plan = self.plan(_shrunk(entry, folder), case.library or "")
             plan.require_supported()
             return replace(case, entry=plan.entries[0], seeds=plan.seeds[:1])
-        if self.is_local:
+        if not self.slurm:
             jobs_that_fit(plan.runs, 1, is_chosen=True)
         return replace(case, entry=entry, seeds=plan.seeds)
 

@@ -64,7 +64,7 @@ def check(
     baseline = None if against is None else Baseline(against)
     cluster = placed(on, slurm)
     with Pool(jobs, Controls().hang_time) as pool:
-        planner = Planner(pool, discover(), flags, smoke, is_local=not cluster)
+        planner = Planner(pool, discover(), flags, smoke, cluster)
         cases = _cases(written, path, baseline, planner)
         trainer = Trainer(pool, store, True, Progress(quiet=not progress), slurm=cluster)
         trainer.require_buildable([run for case in cases for run in case.runs])

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from rlcompare.adapter.mapping import APPROXIMATED
 from rlcompare.spec import values
+from rlcompare.studies.checking.cases import NOT_APPLIED
 from rlcompare.studies.checking.rllib.config import Config
-from rlcompare.studies.checking.rllib.models import activation, convolutions, network
+from rlcompare.studies.checking.rllib.models import activation, convolutions, layers, network
 
 _EXPLORATION = "exploration_config"
 _PRIORITIES = ("prioritized_replay_alpha", "prioritized_replay_beta", "final_prioritized_replay_beta")
@@ -86,16 +87,12 @@ def _a3c(config: Config, side: int | None) -> None:
     _summed_loss(config, _fragment(config))
 
 
-def _rollout(config: Config) -> int:
+def _ppo(config: Config, side: int | None) -> list[str]:
+    _actor_critic(config, side)
     n_envs, batch = _environments(config), config.count("train_batch_size")
     rollout = max(batch // n_envs, 1) * n_envs
     config.put("rollout_steps", "train_batch_size", rollout, f"rounded to {rollout}" * (rollout != batch))
-    return rollout
-
-
-def _ppo(config: Config, side: int | None) -> list[str]:
-    _actor_critic(config, side)
-    if _rollout(config) != _fragment(config) * _environments(config):
+    if rollout != _fragment(config) * n_envs:
         config.say("rollout_fragment_length", APPROXIMATED, "each environment's share of a batch is one fragment")
     config.copy(gae_lambda="lambda", batch_size="sgd_minibatch_size", epochs="num_sgd_iter", clip_range="clip_param")
     config.copy(vf_coef="vf_loss_coeff", max_grad_norm="grad_clip")
@@ -112,9 +109,13 @@ def _ppo(config: Config, side: int | None) -> list[str]:
 
 def _impala(config: Config, side: int | None) -> None:
     _actor_critic(config, side)
-    rollout = _rollout(config)
-    if rollout != _fragment(config) * _environments(config):
-        config.say("rollout_fragment_length", APPROXIMATED, "each environment's share of a batch is one fragment")
+    # Its batches are made of whole fragments from whichever workers are ready, so their number shapes no update.
+    n_envs = max(math.ceil(config.count("train_batch_size") / _fragment(config)), 1)
+    rollout = n_envs * _fragment(config)
+    config.put("n_envs", "rollout_fragment_length", n_envs)
+    config.put("rollout_steps", "train_batch_size", rollout)
+    for key in config.written.keys() & {"num_workers", "num_envs_per_worker"}:
+        config.say(key, NOT_APPLIED, "there is one environment for each fragment of a batch")
     config.require("vtrace", True, "V-trace is always on")
     config.require("use_kl_loss", False, "there is no KL penalty")
     config.require("broadcast_interval", 1, "actions always come from the newest weights")
@@ -149,7 +150,7 @@ def _replay(config: Config) -> None:
 def _dqn(config: Config, side: int | None) -> list[str]:
     _any(config, side)
     _replay(config)
-    trunk, head = config.wishes["hidden_sizes"].value, config.get("hiddens", list) or []
+    trunk, head = config.wishes["hidden_sizes"].value, config.get("hiddens", layers) or []
     config.put("hidden_sizes", "hiddens", [*trunk, *head])
     if not trunk:
         config.put("activation", "hiddens", "relu")

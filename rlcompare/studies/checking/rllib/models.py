@@ -41,13 +41,19 @@ def preprocessing(config: Config, atari: bool) -> dict[str, Any]:
 def network(config: Config, side: int | None) -> None:
     """Ask for the layers under `model`. `side` is that of the image, if observations are images."""
     if side is None:
-        config.copy(hidden_sizes="model.fcnet_hiddens")
+        config.put("hidden_sizes", "model.fcnet_hiddens", config.get("model.fcnet_hiddens", layers) or [])
         config.put("activation", "model.fcnet_activation", activation(config, "model.fcnet_activation"))
         config.idle("observations are not images", *_IMAGE_KEYS)
     else:
         convolutions(config, side)
         config.put("hidden_sizes", "model.conv_filters", [])
         config.idle("observations are images", "model.fcnet_hiddens", "model.fcnet_activation")
+
+
+def layers(sizes: Any) -> list[Any]:
+    if not isinstance(sizes, list):
+        raise ValueError(f"must list the widths of layers, not {sizes!r}")
+    return sizes
 
 
 def activation(config: Config, key: str) -> str:
@@ -59,23 +65,23 @@ def convolutions(config: Config, side: int) -> None:
     filters = config.get("model.conv_filters", _square_filters) or CONV_FILTERS.get(side)
     if not filters:
         raise BadValueError(f"model.conv_filters is missing, and RLlib has none for images with a side of {side}")
-    layers, uneven = [], False
+    padded, uneven = [], False
     for count, kernel, stride in filters[:-1]:
         padding = max((math.ceil(side / stride) - 1) * stride + kernel - side, 0)
-        layers.append([count, kernel, stride, math.ceil(padding / 2)])
+        padded.append([count, kernel, stride, math.ceil(padding / 2)])
         uneven |= padding % 2 == 1
-        side = (side + 2 * layers[-1][3] - kernel) // stride + 1
-    config.put("conv_layers", "model.conv_filters", [*layers, filters[-1]])
+        side = (side + 2 * padded[-1][3] - kernel) // stride + 1
+    config.put("conv_layers", "model.conv_filters", [*padded, filters[-1]])
     config.put("image_features", "model.conv_filters", None)
     config.put("conv_activation", "model.conv_activation", activation(config, "model.conv_activation"))
     if uneven:
         config.say("model.conv_filters", APPROXIMATED, "where RLlib pads one side more, both sides get that much")
 
 
-def _square_filters(layers: Any) -> list[list[int]]:
+def _square_filters(filters: Any) -> list[list[int]]:
     def one(size: Any) -> int:
         if isinstance(size, list) and len(set(size)) != 1:
             raise ValueError(f"must have square kernels and strides, not {size}")
         return values.integer(size[0] if isinstance(size, list) else size, 1)
 
-    return [[one(count), one(kernel), one(stride)] for count, kernel, stride in layers]
+    return [[one(count), one(kernel), one(stride)] for count, kernel, stride in filters]
