@@ -119,9 +119,9 @@ def _require_offered(choices: list[Choice], libraries: list[Library], registry: 
     """Point to the library that has an algorithm, if it is one that "all" leaves out."""
     for name in (choice.algorithm for choice in choices):
         if not any(name in (*algorithms_of(library), *library.refused) for library in libraries):
-            for other in registry.libraries.values():
-                if other.pins and name in algorithms_of(other):
-                    raise InputError(f"{name} is in {other.name}, which joins only when named: --lib {other.name}.")
+            having = [other for other in registry.libraries.values() if name in algorithms_of(other)]
+            if having and all(other.pins for other in having):
+                raise InputError(f"{name} is in {having[0].name}, which joins only when named: --lib {having[0].name}.")
 
 
 def _owners(name: str, libraries: list[Library], study: Study, registry: Registry) -> list[Library]:
