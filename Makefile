@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: demo test test-learning test-slurm test-installed probe lint benchmark benchmark-training benchmark-overheads
+.PHONY: demo test test-learning test-environments test-slurm test-installed probe check lint benchmark benchmark-training benchmark-overheads
 
 demo: $(READY)  ## The main job
 	$(BIN)/rlcompare run --lib sb3 ppo CartPole-v1
@@ -12,15 +12,22 @@ test: $(READY)  ## Everything quick
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
 
 test-learning: $(READY)  ## Each algorithm learns in each library; run it after touching an adapter
-	$(BIN)/pytest -m slow -rP
+	$(BIN)/pytest -m "slow and not built" -rP
+
+test-environments: $(READY)  ## The libraries that live in Python environments of their own; it builds those first
+	$(BIN)/pytest -m built -rP
+	$(BIN)/rlcompare probe --lib rllib,chainerrl,tensorforce,rlgraph,sb3==2.3.2
 
 test-slurm: $(READY)  ## A real Slurm of two nodes, in a network namespace of its own; as root on Debian
 	dpkg -s $(SLURM_PACKAGES) >/dev/null 2>&1 || { apt-get update -qq && \
 		DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $(SLURM_PACKAGES); }
 	$(BIN)/pytest -m slurm tests/test_slurm.py
 
-probe: $(READY)  ## The conformance kit on the built-in libraries
-	$(BIN)/rlcompare probe --lib sb3,pfrl,tianshou
+probe: $(READY)  ## The conformance kit on the built-in libraries; ALGO=ppo,dqn narrows it
+	$(BIN)/rlcompare probe --lib sb3,pfrl,tianshou $(ALGO)
+
+check: $(READY)  ## The quick suite of learning tests
+	$(BIN)/rlcompare check quick --lib sb3,pfrl,tianshou
 
 test-installed: $(READY)  ## The wheel and the example plugin, in a new environment outside the checkout
 	rm -rf dist
