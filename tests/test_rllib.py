@@ -1,6 +1,5 @@
 """RLlib. Whatever imports Ray runs in an empty network namespace, so that a fault here could reach no address."""
 
-import json
 import os
 import subprocess
 import sys
@@ -98,9 +97,8 @@ def test_it_passes_the_probe(cli, algorithm):
 
 @pytest.mark.built
 @pytest.mark.slow
-def test_its_ppo_passes_400_on_cartpole(cli):
-    done = cli("run", "ppo", "CartPole-v1", "--json")
+def test_its_ppo_passes_400_on_cartpole(cli, tmp_path):
+    done = cli("run", "ppo", "CartPole-v1")
     assert done.returncode == 0, done.stderr
-    (entry,) = json.loads(done.stdout)["entries"]
-    print(entry["final_return"])
-    assert entry["final_return"] > 400
+    print(done.stdout)
+    assert rlcompare.compare(tmp_path / "results").entries["final_return"].item() > 400
