@@ -55,7 +55,8 @@ def test_workers_remember_a_cue_with_an_lstm_and_not_without(algorithm, more):
     ("algorithm", "settings"),
     [
         ("dqn", REPLAY),
-        ("ppo", SMALL | {"n_envs": 8, "rollout_steps": 128, "batch_size": 64, "epochs": 4}),
+        # Without an entropy bonus it can settle early on a rule that is right in most states.
+        ("ppo", SMALL | {"n_envs": 8, "rollout_steps": 128, "batch_size": 32, "epochs": 4, "ent_coef": 0.2}),
         ("sac", SMALL | {"n_envs": 8, "learning_starts": 400, "batch_size": 64, "temperature": 0.1}),
     ],
 )

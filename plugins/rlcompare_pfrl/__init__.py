@@ -45,6 +45,7 @@ _ACER_SETTINGS = {
 
 
 def _algorithm(name: str, builder: str, actions: tuple[str, ...], *differences: str, **options: Any) -> Algorithm:
+    options = {"resumable": True, "driver": _LOOP, **options}
     atari = {"Atari": published_atari.EXAMPLES[name]} if name in published_atari.EXAMPLES else {}
     return Algorithm(
         name,
@@ -56,7 +57,7 @@ def _algorithm(name: str, builder: str, actions: tuple[str, ...], *differences: 
         replay_copies=1,  # A transition's next observation is the very array that the following one starts from.
         published=published.EXAMPLES.get(name, {}) | atari,
         differences=differences,
-        **{"resumable": True, "driver": _LOOP} | options,
+        **options,
     )
 
 

@@ -31,7 +31,7 @@ class QNetworks(Networks):
         # The embedding multiplies learned features, so an only hidden layer goes before it unless an encoder does.
         split = max(len(sizes) - 1, 0 if layers else 1)
         if before := sizes[:split]:
-            hidden = mlp(width, 1, **self._model | {"hidden_sizes": before})[:-1]
+            *hidden, _ = mlp(width, 1, **self._model | {"hidden_sizes": before})
             layers.append(self._with_noise(self._initialized(nn.Sequential(*hidden), heads=0)))
             width = before[-1]
         embedding = nn.Sequential(iqn.CosineBasisLinear(cosines, width), nn.ReLU())
