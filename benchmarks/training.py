@@ -39,21 +39,21 @@ DQN = {"learning_rate": 1e-4, "epsilon": 0.1, "train_freq": 4, "gradient_steps":
 SAC = {"learning_starts": 256, "buffer_size": 100_000}
 ON_ATARI = {"learning_starts": 64, "buffer_size": 2000}
 
-CLASSIC_PPO = Case("ppo", "CartPole-v1", 20_480, PPO | {"rollout_steps": 256})
-CLASSIC_DQN = Case("dqn", "CartPole-v1", 6000, DQN | {"hidden_sizes": [64, 64], "learning_starts": 400})
-MUJOCO_SAC = Case("sac", "Hopper-v5", 576, SAC)
+CLASSIC_PPO = Case("ppo", "CartPole-v1", 16_384, PPO | {"rollout_steps": 256})
+CLASSIC_DQN = Case("dqn", "CartPole-v1", 4800, DQN | {"hidden_sizes": [64, 64], "learning_starts": 400})
+MUJOCO_SAC = Case("sac", "Hopper-v5", 512, SAC)
 CASES = (
     CLASSIC_PPO,
     CLASSIC_DQN,
-    Case("sac", "Pendulum-v1", 1408, SAC),
-    Case("ppo", "Walker2d-v5", 4096, PPO | {"rollout_steps": 1024, "normalize_observations": False}),
+    Case("sac", "Pendulum-v1", 1152, SAC),
+    Case("ppo", "Walker2d-v5", 3072, PPO | {"rollout_steps": 1024, "normalize_observations": False}),
     MUJOCO_SAC,
     Case("ppo", "PongNoFrameskip-v4", 512, PPO | {"n_envs": 4, "rollout_steps": 256, "batch_size": 128}),
-    Case("dqn", "PongNoFrameskip-v4", 448, DQN | ON_ATARI),
+    Case("dqn", "PongNoFrameskip-v4", 384, DQN | ON_ATARI),
 )
-SIZES = (replace(CLASSIC_PPO, steps=2048, seeds=4), replace(MUJOCO_SAC, steps=2560))
+SIZES = (replace(CLASSIC_PPO, steps=2048, seeds=4), replace(MUJOCO_SAC, steps=1792))
 REPLAYS = (
-    replace(CLASSIC_DQN, steps=16_000),
+    replace(CLASSIC_DQN, steps=12_000),
     Case("sac", "Hopper-v5", 10_496, SAC | {"learning_starts": 10_000}),
 )
 

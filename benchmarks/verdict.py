@@ -27,7 +27,7 @@ def main() -> None:
     options.add_argument("--zoo-seeds", type=int, default=10)
     options.add_argument("--zoo-python", type=Path, default=peers.ZOO_PYTHON)
     given = options.parse_args()
-    steps = scaled(8192, given.scale, 2048)
+    steps = scaled(6144, given.scale, 2048)
     entries = [{"algorithm": "ppo", "label": name, "settings": {"learning_rate": rate}} for name, rate in RATES.items()]
     study = {"lib": "sb3", "algorithms": entries, "env": "made_up:Gap-v0", "steps": steps, "settings": SETTINGS}
     study["evaluation"] = {"every": steps // 4, "episodes": GAP_EPISODES}
