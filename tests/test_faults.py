@@ -10,7 +10,9 @@ import rlcompare
 from harness import QUICK, outcome, plan, toy
 from rlcompare import DamageWarning, InputError
 from rlcompare.runner.controls import Controls
+from rlcompare.store import write
 from rlcompare.store.schema import FORMAT_VERSION, SCHEMAS
+from stores import add_entry
 
 BRIEF = {"lib": "sb3", "steps": 64, "eval_every": 32, "eval_episodes": 2, "settings": QUICK["ppo"], "progress": False}
 
@@ -26,7 +28,7 @@ def test_a_hang_a_kill_and_a_full_disk_each_cost_one_run_and_are_named(tmp_path)
 
 
 def test_a_damaged_run_is_named_and_left_out_and_then_trained_again(tmp_path):
-    runs = rlcompare.run("ppo", toy("Noisy"), seeds=3, output=tmp_path, **BRIEF)
+    runs = rlcompare.run("ppo", toy("Noisy"), seeds=4, output=tmp_path, **BRIEF)
     before = outcome(tmp_path)
     cut, flipped = Path(runs["path"][0], "run.parquet"), Path(runs["path"][1], "evaluations.parquet")
     cut.write_bytes(cut.read_bytes()[:100])
@@ -34,10 +36,26 @@ def test_a_damaged_run_is_named_and_left_out_and_then_trained_again(tmp_path):
     with pytest.warns(DamageWarning) as caught:
         rows = rlcompare.load(tmp_path)
     assert [str(each.message).partition(" is damaged")[0] for each in caught] == [str(cut), str(flipped)]
-    assert set(rows["seed"]) == {2}
-    again = rlcompare.run("ppo", toy("Noisy"), seeds=3, output=tmp_path, **BRIEF)
-    assert (again["started"] == runs["started"]).tolist() == [False, False, True]
+    assert set(rows["seed"]) == {2, 3}
+    with pytest.warns(DamageWarning):
+        comparison = rlcompare.compare(tmp_path)
+    assert not comparison.scores["lost"].any()
+    assert any("1 of its seeds have a damaged" in note for note in comparison.notes)
+    Path(runs["path"][3], "policy.npz").write_bytes(b"")
+    again = rlcompare.run("ppo", toy("Noisy"), seeds=4, output=tmp_path, **BRIEF)
+    assert (again["started"] == runs["started"]).tolist() == [False, False, True, False]
     assert outcome(tmp_path) == before
+
+
+def test_seeds_that_were_stopped_for_doing_well_do_not_leave_the_rest_to_be_judged(tmp_path):
+    add_entry(tmp_path, [100, 101, 102, 99] + [500] * 6, library="good")
+    add_entry(tmp_path, [200 + seed for seed in range(10)], library="poor")
+    for path in rlcompare.load(tmp_path, "run").query("library == 'good' and seed > 3")["path"]:
+        write.amend(Path(path), status="interrupted", error="It was stopped by a callback.")
+    pairs = rlcompare.compare(tmp_path).comparisons
+    assert set(zip(pairs["verdict"], pairs["reason"], strict=True)) == {
+        ("undecided", "seeds of good were stopped early")
+    }
 
 
 def test_a_plan_past_the_limit_is_refused_before_any_environment_is_tried():

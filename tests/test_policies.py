@@ -78,7 +78,9 @@ def test_loading_needs_no_environment_and_leaves_the_callers_torch_alone(store, 
 def test_evaluate_plays_fresh_episodes_unless_given_the_runs_seed(store):
     run = run_of(store, "sb3", "Noisy")
     assert rlcompare.evaluate(run.path, seed=0)["episode_return"].tolist() == recorded(store, run)[192]
-    fresh = rlcompare.evaluate(run.path, episodes=5, settings={"env.kwargs.scale": 1000})["episode_return"]
+    fresh = rlcompare.evaluate(run.path, settings={"env.kwargs.scale": 1000, "evaluation.episodes": 5})[
+        "episode_return"
+    ]
     assert len(fresh) == 5
     assert fresh.abs().mean() > 50
     assert not np.isclose(fresh.to_numpy()[:, None] / 1000, recorded(store, run)[192]).any()

@@ -59,6 +59,7 @@ def test_weights_and_rows_are_those_of_an_unbroken_run(library, algorithm):
         (toy("GlobalDraws", limit=25), {}),
         (toy("OwnGenerators", limit=25), {"subprocess_envs": True}),
         (toy("Curriculum", limit=25), {}),
+        (toy("Demand", limit=25), {}),
     ],
     ids=lambda value: value.get("id", ""),
 )
@@ -70,6 +71,24 @@ def test_an_environment_that_cannot_be_restored_starts_a_new_episode_and_the_run
     _, resumed = unbroken_and_resumed("sb3", "ppo", toy("Hardware", limit=25))
     assert resumed.record.caveats == [snapshots.NEW_EPISODE]
     assert episodes(resumed)["episode_length"].tolist() == [25, 25, 15, 25, 25]
+
+
+@pytest.mark.parametrize(("climbs", "caveat"), [(0, snapshots.ONLY_REPLAYED), (1, snapshots.NEW_EPISODE)])
+def test_a_replay_alone_is_never_passed_off_as_exact(climbs, caveat):
+    _, resumed = unbroken_and_resumed("sb3", "ppo", toy("Locked", limit=25, climbs=climbs))
+    assert resumed.record.caveats == [caveat]
+
+
+def test_a_forced_run_goes_on_too_and_a_long_replay_is_no_hang_and_no_policy_is_missed(tmp_path):
+    slow, env = tmp_path / "slow", toy("Locked", limit=500, climbs=0, slow_if=str(tmp_path / "slow"))
+    asked = {"lib": "sb3", "steps": 128, "eval_every": 32, "output": tmp_path / "results", "progress": False}
+    asked |= {"settings": {**QUICK["ppo"], "evaluation.max_episode_steps": 1}, "eval_episodes": 1, "force": True}
+    asked |= {"checkpoint_every": 96, "save_every": 96}
+    rlcompare.run("ppo", env, **asked, callbacks=lambda each: each.step == 96)
+    slow.touch()
+    (run,) = rlcompare.run("ppo", env, **asked, hang_time=1.5).itertuples()
+    assert (run.status, list(run.resumed_at)) == ("finished", [96])
+    assert [file.name for file in tmp_path.rglob("step-*")] == ["step-96.npz"]
 
 
 @pytest.fixture(scope="module")

@@ -188,6 +188,29 @@ class Curriculum(Toy):
         return self.level * float(action)
 
 
+class Demand(Toy):
+    """Holds the global generators themselves."""
+
+    def __init__(self, **options):
+        super().__init__(draws=(np.random.normal, random.random), **options)
+
+    def reward(self, action):
+        return float(action) * sum(draw() for draw in self.draws)
+
+
+class Locked(Curriculum):
+    """Cannot be pickled, and takes 20 ms a step while the file `slow_if` exists."""
+
+    slow_if = None
+
+    def begin(self):
+        self.level, self.lock = self.level + self.climbs, threading.Lock()
+
+    def reward(self, action):
+        time.sleep(0.02 * bool(self.slow_if and Path(self.slow_if).exists()))
+        return float(self.level)
+
+
 class Hardware(Toy):
     """Neither pickles nor repeats."""
 

@@ -27,10 +27,11 @@ def seed_curves(runs: pd.DataFrame) -> pd.DataFrame:
 
     def reduce(rows: pd.DataFrame) -> pd.DataFrame:
         # A mean that skipped a missing return would flatter the run.
+        rows["steps"] = rows.pop("actual_step").fillna(rows["steps"]).astype("int64")  # It waited for an episode's end.
         means = rows.assign(missing=~np.isfinite(rows["value"])).groupby(["run", "steps"], as_index=False).mean()
         return means.assign(value=means["value"].where(means["missing"] == 0)).drop(columns="missing")
 
-    return _curves(runs, "evaluations", list(_COLUMNS), reduce)
+    return _curves(runs, "evaluations", [*_COLUMNS, "actual_step"], reduce)
 
 
 def training_curves(runs: pd.DataFrame, points: int = 50) -> pd.DataFrame:

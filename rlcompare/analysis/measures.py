@@ -7,7 +7,7 @@ import pandas as pd
 
 from rlcompare.analysis.curves import seed_curves
 from rlcompare.store.read import read_rows
-from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, STOPPED
 
 FINAL_RETURN, MEAN_RETURN, TRAIN_SECONDS = "final_return", "mean_return", "train_seconds"
 STEPS_TO_THRESHOLD = "steps_to_threshold"
@@ -52,7 +52,8 @@ def score_runs(runs: pd.DataFrame, curves: pd.DataFrame | None = None, threshold
     `start` is the return at step 0. `reached` tells whether a run met the threshold; one that never did counts as
     having taken all its steps. The training measures are only for imported runs with no evaluations. `lost` marks the
     runs that weigh against their entry: those that failed or ended on no finite return, and imported logs that stop
-    short, which may be crashes.
+    short, which may be crashes. `stopped` marks those that a callback or a time limit ended, and `unread` those whose
+    evaluations are damaged.
     """
     finished = runs[runs["status"] == FINISHED]
     curves = seed_curves(finished) if curves is None else curves[curves["run"].isin(finished.index)]
@@ -78,7 +79,10 @@ def score_runs(runs: pd.DataFrame, curves: pd.DataFrame | None = None, threshold
     blank = (runs["status"] == FINISHED) & scores[[FINAL_RETURN, FINAL_TRAINING_RETURN]].isna().all(axis=1)
     cut_short = (runs["status"] == INTERRUPTED) & (runs["protocol"] != OWN_PROTOCOL)
     scores[blank] = np.nan
-    return scores.assign(lost=(runs["status"] == FAILED) | blank | cut_short)
+    unread = blank & (runs["protocol"] == OWN_PROTOCOL) & ~runs.index.isin(last.index)
+    stopped = (runs["status"] == INTERRUPTED) & runs["error"].fillna("").astype(str).str.startswith(STOPPED)
+    lost = (runs["status"] == FAILED) | (blank & ~unread) | cut_short
+    return scores.assign(lost=lost, stopped=stopped, unread=unread)
 
 
 def _mean_height(curves: pd.DataFrame, only: pd.Series) -> pd.Series:

@@ -64,6 +64,15 @@ def _unfinished(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
 
 
 def _unscored(scores: pd.DataFrame) -> Iterator[str]:
+    for column, fate in (
+        ("stopped", "were stopped early, so the scores of the rest are no fair sample. Let them finish for a verdict"),
+        (
+            "unread",
+            "have a damaged or missing evaluations.parquet, and are left out. `rlcompare run` trains them again",
+        ),
+    ):
+        for (name, task), count in scores[scores[column]].groupby(["name", "task_name"], sort=False).size().items():
+            yield f"{name} on {task}: {count} of its seeds {fate}."
     for status, fault in ((FINISHED, "ended on no finite return"), (INTERRUPTED, "have logs that stop short")):
         lost = scores[scores["lost"] & (scores["status"] == status)]
         for (name, task), count in lost.groupby(["name", "task_name"], sort=False).size().items():

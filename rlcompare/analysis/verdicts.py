@@ -31,6 +31,8 @@ class _Side:
     scores: Mapping[int, float]
     failed: frozenset[int]
     censored: int
+    #: Whether some seeds were stopped early, so that the rest may be just the worst or the best.
+    is_thinned: bool
     conditions: frozenset[tuple[Any, ...]]
     busy: bool
     designs: frozenset[str]
@@ -83,6 +85,7 @@ def _side(runs: Mapping[str, np.ndarray], rows: np.ndarray, measure: str, sign: 
         name=runs["name"][rows[0]],
         scores=dict(zip(runs["seed"][kept].tolist(), (sign * runs[measure][kept]).tolist(), strict=True)),
         failed=frozenset(runs["seed"][rows[runs["lost"][rows]]].tolist()),
+        is_thinned=bool(runs["stopped"][rows].any()),
         censored=int((runs["reached"][kept] == 0).sum()) if measure == STEPS_TO_THRESHOLD else 0,
         conditions=frozenset(zip(*(runs[column][kept] for column in ("host", "device", "jobs")), strict=True)),
         busy=bool(runs["busy"][rows[0]]),
@@ -93,6 +96,8 @@ def _side(runs: Mapping[str, np.ndarray], rows: np.ndarray, measure: str, sign: 
 def _obstacle(a: _Side, b: _Side, measure: str, level: float) -> dict[str, Any] | None:
     """Return why the two cannot be tested at all, if they cannot."""
     for side in (a, b):
+        if side.is_thinned:
+            return {"reason": f"seeds of {side.name} were stopped early"}
         if not side.scores:
             return {"reason": f"{side.name} has no finished seed with this measure"}
     if measure == TRAIN_SECONDS:

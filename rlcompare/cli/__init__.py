@@ -1,5 +1,7 @@
 """The command line. Each command is a module here that parses, calls one function and prints."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -31,6 +33,9 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 a run or probe failed, 2 bad input, 130 interrupted."""
+    # Most commands spend their time on imports, which make many objects and little garbage, and on unloading them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, TextIOWrapper):  # A label must not end the command where the locale cannot spell it.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -11,13 +11,20 @@ import typer
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 StoreArgument = Annotated[str, typer.Argument(metavar="[STORE]", help="The folder that holds the results.")]
 
+#: Rich takes most of a millisecond for each row, so a longer table is printed without it.
+_LONGEST_WRAPPED = 200
+
 
 def notice(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: Collection[str] = ()) -> None:
-    """Print cells as plain text, with the `numeric` columns aligned right. Only a terminal wraps them."""
+    """Print cells as plain text, with the `numeric` columns aligned right. Only a terminal wraps a short table."""
+    rows = list(rows)
+    if len(rows) > _LONGEST_WRAPPED:
+        _print_unwrapped(headers, rows, numeric)
+        return
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -29,6 +36,20 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeri
     for row in rows:
         table.add_row(*map(Text, row))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def _print_unwrapped(headers: Sequence[str], rows: Sequence[Sequence[str]], numeric: Collection[str]) -> None:
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(headers, *rows, strict=True)]
+    pads = [str.rjust if header in numeric else str.ljust for header in headers]
+    lines = [
+        "  ".join(
+            pad(cell, width + len(cell) - cell_len(cell)) for pad, cell, width in zip(pads, row, widths, strict=True)
+        )
+        for row in (headers, *rows)
+    ]
+    print(lines[0], "-" * cell_len(lines[0]), *lines[1:], sep="\n")
 
 
 def print_json(value: Any) -> None:

@@ -93,6 +93,10 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
         made = [_entry(draft, stride, conditions, versions[draft.library.title], registry) for draft in drafts]
         for draft, entry in zip(drafts, made, strict=True):
             data = {"dataset": datasets(name)} if (name := entry.spec["settings"].get("dataset")) else {}
+            if data and start and entry.spec["settings"].get("normalize_observations"):
+                raise InputError(
+                    "With a dataset and --init-from, leave normalize_observations off: each has statistics of its own."
+                )
             placed = {"device": _device(study.device, entry, made, has_gpu), **{k: v.path for k, v in start.items()}}
             entry = replace(entry, inputs=start | data, spec={**entry.spec, **placed})
             entries.setdefault(entry.entry_id, entry)

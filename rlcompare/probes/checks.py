@@ -97,7 +97,7 @@ def _action_bounds(subject: Subject) -> Failures:
         except RunError as error:
             return {"action_bounds": str(error)}
     widest = max(np.abs(call.args[0]).max() for call in decode.call_args_list)
-    if subject.family in SQUASHING and widest > 1 + 1e-6:
+    if subject.family in SQUASHING and subject.actions == "Box" and widest > 1 + 1e-6:
         return {
             "action_bounds": f"It gave {widest:.3g} where actions span -1 to 1. Clip its noise, and do not rescale."
         }

@@ -37,6 +37,8 @@ def idle_settings(subject: Subject) -> list[str]:
         base = subject.brief(**context)
         if name not in base["settings"]:
             continue
+        if setting.kind == "flag" and name in base["approximated"] and _is_held(subject, context, name, base):
+            continue
         seen = {outcome(json.dumps(context))}
         for value in _other_values(setting, base["settings"][name], base["steps"]):
             result = outcome(json.dumps(context | {name: value}))
@@ -45,6 +47,12 @@ def idle_settings(subject: Subject) -> list[str]:
                 break
             seen.add(result)
     return idle
+
+
+def _is_held(subject: Subject, context: dict[str, Any], name: str, base: dict[str, Any]) -> bool:
+    """Tell whether the library keeps a flag at its other value, which the mapping then says openly."""
+    other = subject.brief(**context, **{name: not base["settings"][name]})
+    return other["native"] == base["native"] and name not in other["approximated"]
 
 
 def _condition(setting: Setting) -> dict[str, Any]:

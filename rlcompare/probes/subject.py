@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library, Setting
+from rlcompare.adapter.mapping import APPROXIMATED
 from rlcompare.plan.layers import Sourced
 from rlcompare.plan.resolution import Conditions, Written
 from rlcompare.plan.translation import Translation, translate
@@ -97,6 +98,7 @@ class Subject:
             "builder": self.algorithm.builder,
             "home": home_of(self.library),
             "native": translation.native,
+            "approximated": [row.setting for row in translation.rows if row.status == APPROXIMATED],
             "unsupported": [row.setting for row in translation.unsupported],
             "env": {
                 "id": f"rlcompare.probes.tiny:rlcompare/{env}-v0",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlcompare.adapter.agent import Agent, Environments, Step
+from rlcompare.errors import RunError
 from rlcompare.protocol.descriptions import rebuilt_spaces
 from rlcompare.protocol.making import make_env
 from rlcompare.protocol.task import Coding
@@ -27,6 +28,8 @@ class _NoEnvironments(Environments):
 
 
 def saved_spaces(job: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> tuple[Any, Any]:
+    if SPACES not in arrays:
+        raise RunError("That file is not a policy that rlcompare saved.")
     if text := str(arrays[SPACES]):
         return rebuilt_spaces(text)
     with make_env(job["env"]) as env:

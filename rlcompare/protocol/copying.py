@@ -2,16 +2,27 @@
 
 import io
 import pickle
+import random
+import sys
 from typing import Any
 
 import cloudpickle
 import gymnasium
+import numpy as np
 
 _OWN_PICKLING = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
 
 
 class _Wary(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        # An environment may hold a global generator, as a SciPy distribution does. Its copy must hold that very one.
+        for module, name in (
+            (random, "_inst"),
+            (np.random.mtrand, "_rand"),
+            (sys.modules.get("torch"), "default_generator"),
+        ):
+            if module and value is getattr(module, name):
+                return getattr, (module, name)
         kind = type(value)
         # MuJoCo's and Box2D's environments pickle without an error, and come back as they were first made.
         pickles_itself = isinstance(value, gymnasium.Env) and any(

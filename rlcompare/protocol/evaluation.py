@@ -1,6 +1,7 @@
 """Scoring a policy on episodes of its own, leaving no trace on training."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,7 +99,8 @@ class _Game:
                     if coin.random() < epsilon:
                         mask: Any = None if masks is None else masks[index]
                         (actions[index],) = task.actions.decode(task.actions.draw(coin, mask), 1)
-                outcomes = together([instances[i] for i in live], "step", [actions[i] for i in live])
+                given = deepcopy(actions) if self.witness else actions  # The environment may change its action.
+                outcomes = together([instances[i] for i in live], "step", [given[i] for i in live])
                 for index, outcome in zip(live.copy(), outcomes, strict=True):
                     episode, is_over = episodes[index], outcome.terminated or outcome.truncated or length == limit
                     task.observations.write(outcome.observation, raw, index)

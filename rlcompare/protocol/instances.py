@@ -12,11 +12,16 @@ from rlcompare.errors import RunError
 from rlcompare.process import seed_globals
 from rlcompare.protocol import atari
 from rlcompare.protocol.copying import copied, restored
+from rlcompare.protocol.families import family_of
 from rlcompare.protocol.making import is_gymnasiums_own, make_env
 from rlcompare.protocol.seeding import OwnGlobals, generators_within, reseed
+from rlcompare.protocol.watchdog import WATCHDOG
 
 #: Past this many steps without a seeded reset, an episode is no longer kept for replaying. An Atari game fits.
 _LONGEST_HISTORY = 40_000
+
+#: How an instance came back: exactly; as far as the episode under way shows; or not at all.
+EXACT, REPLAYED, LOST = "exact", "replayed", "lost"
 
 
 class Outcome(NamedTuple):
@@ -35,6 +40,8 @@ class Saved(NamedTuple):
     history: list[tuple[str, Any]] | None
     copy: bytes | None
     observation: Any
+    #: The sum of the rewards in the history.
+    earned: float
     info: dict[str, Any]
 
 
@@ -60,6 +67,9 @@ class Instance:
         #: Each call since the last seeded reset.
         self._history: list[tuple[str, Any]] | None = None
         self._observation: Any = None
+        self._earned = 0.0
+        #: Whether it is known to carry nothing from one episode to the next that a replay would miss.
+        self._is_well_known = self._trusted or (":" not in spec["id"] and not spec["wrappers"] and family_of(self.env))
         self._info: Mapping[str, Any] = {}
         self._is_lost = False
         self._batches_goals: bool | None = None
@@ -88,6 +98,7 @@ class Instance:
                 reward = float(np.asarray(reward).item())
             except (TypeError, ValueError):
                 raise RunError(f"A reward must be one number, and step gave {reward!r:.200}.") from None
+        self._earned += reward
         if not info or not isinstance(info, Mapping):
             self._info = {}
             return Outcome(self._observation, reward, bool(terminated), bool(truncated))
@@ -135,9 +146,9 @@ class Instance:
     def save(self, with_copy: bool) -> Saved:
         info = {key: self._info[key] for key in ("lives", "action_mask") if key in self._info}
         copy = copied((self.env, self._generators, self._globals)) if with_copy else None
-        return Saved(self._history, copy, self._observation, info)
+        return Saved(self._history, copy, self._observation, self._earned, info)
 
-    def restore(self, saved: Saved) -> bool:
+    def restore(self, saved: Saved) -> str:
         """Bring a new instance to a saved state. If that fails, its next step cuts the episode short.
 
         Replaying the episode moves a simulator that lives outside Python. The copy then adds what earlier episodes
@@ -147,16 +158,19 @@ class Instance:
         if saved.history:
             with suppress(Exception):  # Off its old path, an environment may well refuse an action.
                 for method, argument in saved.history:
-                    getattr(self, method)(argument)
-                is_replayed = data_equivalence(self._observation, saved.observation, exact=True)
+                    with WATCHDOG:
+                        getattr(self, method)(argument)
+                is_same = data_equivalence(self._observation, saved.observation, exact=True)
+                is_replayed = is_same and self._earned == saved.earned
         if parts := saved.copy and restored(saved.copy):
             self._replayed = self.env  # It may own the simulator that the copy refers to.
             self.env, self._generators, self._globals = parts
         self._history, self._observation, self._info = saved.history, saved.observation, saved.info
-        self._is_lost = not (is_replayed or parts)
+        self._earned, self._is_lost = saved.earned, not (is_replayed or parts)
         if self._is_lost:
             self._history = None
-        return not self._is_lost
+            return LOST
+        return EXACT if parts or self._is_well_known else REPLAYED
 
     def close(self) -> None:
         with self._globals:
@@ -170,7 +184,7 @@ class Instance:
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping | None)):
             raise RunError(f"reset must return (observation, info), as Gymnasium asks, and gave {result!r:.200}.")
         earlier = self._history if seed is None and self._history else []
-        self._history = [*earlier, ("_reset", seed)]
+        self._history, self._earned = [*earlier, ("_reset", seed)], self._earned if earlier else 0.0
         self._observation, self._info, self._is_lost = result[0], result[1] or {}, False
         return self._observation
 

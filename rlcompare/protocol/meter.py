@@ -174,11 +174,11 @@ class Meter(Environments):
         saved = saved if self._can_replay else [each._replace(history=None) for each in saved]
         return {"instances": saved, **{name: getattr(self, name) for name in _STATE}}
 
-    def restore(self, state: dict[str, Any]) -> bool:
-        """Take a `state`, and tell whether every instance could take its own."""
+    def restore(self, state: dict[str, Any]) -> set[str]:
+        """Take a `state`, and return the ways in which the instances came back."""
         saved: list[Saved] = state.pop("instances")
         vars(self).update(state)
-        return all(list(together(self._instances, "restore", saved)))
+        return set(together(self._instances, "restore", saved))
 
     def _admit(self) -> None:
         if self.steps >= self._budget:

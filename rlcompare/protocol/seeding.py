@@ -68,12 +68,10 @@ class OwnGlobals:
         self._python: Any = random.Random(seed).getstate()
         self._numpy: Any = np.random.MT19937(seed)
         self._torch: Any = None
+        self._cuda: Any = None
         self._entropy: Any = random.getrandbits
         with self:
             seed_globals(seed)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _entropy=random.getrandbits)  # Pickled, it is bound to a copy of the generator.
 
     def __enter__(self) -> None:
         self._swap()
@@ -92,3 +90,8 @@ class OwnGlobals:
             if self._torch is not None:
                 torch.default_generator.set_state(self._torch)
             self._torch = state
+            if torch.cuda.is_initialized():  # `torch.manual_seed` reaches the agent's GPU too.
+                state = torch.cuda.get_rng_state()
+                if self._cuda is not None:
+                    torch.cuda.set_rng_state(self._cuda)
+                self._cuda = state

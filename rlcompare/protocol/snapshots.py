@@ -6,12 +6,17 @@ from typing import IO
 import cloudpickle
 
 from rlcompare.process import global_states, set_global_states
+from rlcompare.protocol.instances import EXACT, LOST
 from rlcompare.protocol.meter import RESTORING
 from rlcompare.protocol.training import Training
 
 NEW_EPISODE = (
     "It was resumed in an environment that could not be brought back to its state, so the episode under way was cut "
     "short, and the run differs from an unbroken one."
+)
+ONLY_REPLAYED = (
+    "It was resumed in an environment that cannot be copied, by replaying the episode under way. Anything that the "
+    "environment carries from one episode to the next started afresh."
 )
 
 
@@ -32,6 +37,6 @@ def load(training: Training, file: IO[bytes]) -> None:
     finally:
         RESTORING.reset(token)
     training.clock.totals, training.evaluation_clock.totals = clocks
-    if not training.meter.restore(meter):
-        training.record.note(NEW_EPISODE)
+    for way in sorted(training.meter.restore(meter) - {EXACT}):
+        training.record.note(NEW_EPISODE if way == LOST else ONLY_REPLAYED)
     set_global_states(generators, training.job["device"])

@@ -4,6 +4,7 @@ import os
 import signal
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -58,17 +59,20 @@ def together(instances: Sequence[AnyInstance], method: str, *columns: Iterable[A
     Those in processes work at the same time. One in this process is called only once the last result has been taken,
     since instances may share the array that they return.
     """
-    calls = zip(instances, *columns, strict=False)
-    with WATCHDOG:
-        asked = []
-        for instance, *arguments in calls:
-            if isinstance(instance, Instance):
-                yield getattr(instance, method)(*arguments)
-            else:
-                instance.ask(method, arguments)
-                asked.append(instance)
-        for instance in asked:
-            yield instance.answer()
+    watch = nullcontext() if method == "restore" else WATCHDOG  # It takes many steps, and watches each of them.
+    asked = []
+    for instance, *arguments in zip(instances, *columns, strict=False):
+        if isinstance(instance, Instance):
+            with watch:
+                result = getattr(instance, method)(*arguments)
+            yield result
+        else:
+            instance.ask(method, arguments)
+            asked.append(instance)
+    for instance in asked:
+        with watch:
+            result = instance.answer()
+        yield result
 
 
 def call(instance: AnyInstance, method: str, *arguments: Any) -> Any:

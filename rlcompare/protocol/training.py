@@ -173,7 +173,8 @@ def build_agent(job: Mapping[str, Any], envs: Environments, dataset: Transitions
     builder = _builder(job)
     seed = derived_seed(job["seed"], AGENT)
     seed_globals(seed)
-    torch.manual_seed(seed)
+    if job["device"] != "cpu":
+        torch.cuda.manual_seed_all(seed)
     envs.action_space.seed(seed)
     return builder(Setup(deepcopy(job["native"]), envs, seed, job["steps"], job["device"], dataset))
 

@@ -33,6 +33,8 @@ class Trainer:
     callbacks: Sequence[Callback] = ()
     #: With it, the runs go out as jobs, and the pool serves only to check them.
     slurm: Slurm | None = None
+    #: Whether even a forced run's snapshot is set aside. On a cluster, forcing always does that.
+    afresh: bool = False
     #: Every run that was asked for, by id, and what befell those that failed or were stopped.
     asked: dict[str, Run] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
@@ -103,7 +105,7 @@ class Trainer:
             release_from_jobs(self.store, due)
             self.pool.preload(environment_modules(due))
             workers = Workers(self.pool, self.store, self.progress, self.controls, self.callbacks)
-            workers.train(longest_first(due), self._note, force=self.force, afresh=self.force)
+            workers.train(longest_first(due), self._note, force=self.force, afresh=self.afresh)
         for run in new:
             self._relabel(run)
 

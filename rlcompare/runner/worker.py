@@ -26,8 +26,8 @@ from rlcompare.runner.logs import log_to
 from rlcompare.runner.messages import GRACE_SECONDS, Line
 from rlcompare.runner.snapshots import SnapshotFile
 from rlcompare.store import claims, write
-from rlcompare.store.layout import LOG_FILE, SNAPSHOT_FILE, Slot
-from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, RUNNING
+from rlcompare.store.layout import FORCED_FILE, LOG_FILE, SNAPSHOT_FILE, Slot
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, RUNNING, STOPPED
 
 #: Writing the curve so far takes at most about one part in this many of a run's time.
 _WORK_PER_WRITE = 200
@@ -73,13 +73,18 @@ class _Attempt(Observer):
         self._row = {**payload["row"], "status": RUNNING, "steps": 0, "started": datetime.now(UTC)}
         self._controls, self._asks, self._line = Controls(**payload["controls"]), payload["has_callbacks"], line
         self._snapshot = SnapshotFile(slot.unfinished / SNAPSHOT_FILE, self._controls.checkpoint_every)
-        self._resumes = self._snapshot.path.exists() and not payload["afresh"]
-        self._lost_steps = 0 if payload["afresh"] else write.steps_so_far(slot.unfinished)
+        # Forcing sets earlier work aside, but not that of the same forced command, which was broken off.
+        mark = slot.unfinished / FORCED_FILE
+        afresh = payload["afresh"] or (payload["force"] and not mark.exists())
+        self._resumes = self._snapshot.path.exists() and not afresh
+        self._lost_steps = 0 if afresh else write.steps_so_far(slot.unfinished)
         self._folder = write.begin(slot, self._row, keep=self._resumes)
+        if payload["force"]:
+            mark.touch()
         self._keeper: Keeper | None = None
         self._next_write = self._next_report = 0.0
         self._deadline = monotonic() + (self._controls.max_time or math.inf)
-        self._reason = f"It was stopped at its time limit of {self._controls.max_time or 0:g} s."
+        self._reason = f"{STOPPED} at its time limit of {self._controls.max_time or 0:g} s."
         signal.signal(signal.SIGTERM, self._interrupt)
         log_to(self._folder / LOG_FILE)
         line.tell({"steps": 0, "latest_return": None})
@@ -129,7 +134,7 @@ class _Attempt(Observer):
             "train_seconds": training.clock.seconds,
         }
         if self._line.ask(facts) and meter.steps < training.job["steps"]:
-            raise _Stopped("It was stopped by a callback.")
+            raise _Stopped(f"{STOPPED} by a callback.")
 
     def wants_snapshot(self) -> bool:
         steps = self._training.meter.steps
@@ -140,6 +145,8 @@ class _Attempt(Observer):
         assert self._keeper
         with self._training.clock.running(False), self._line.saving():
             try:
+                if self._keeper.is_policy_due():  # A run that goes on from here looks only for later ones.
+                    self._keeper.keep_policy()
                 self._snapshot.write(self._training)
                 self._keeper.keep_latest_policy()
                 self._keeper.keep_rows()

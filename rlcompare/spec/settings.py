@@ -123,7 +123,9 @@ _REPLAY = _COMMON | {
     "hindsight": Setting(
         "none", "Where hindsight replay takes its goals.", "choice", choices=("none", *_HINDSIGHT), neutral=("none",)
     ),
-    "hindsight_goals": _count(4, "Relabelled transitions for each real one.", when=("hindsight", _HINDSIGHT)),
+    "hindsight_goals": _count(
+        4, "Relabelled transitions for each real one.", when=("hindsight", _HINDSIGHT), probe_value=1
+    ),
 }
 
 _ACTOR_CRITIC = _REPLAY | {

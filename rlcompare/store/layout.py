@@ -14,6 +14,8 @@ from rlcompare.errors import InputError
 DEFAULT_STORE = "results"
 FINISHED_FOLDER, UNFINISHED_FOLDER, LOCKS_FOLDER = "runs", "unfinished", "locks"
 LOG_FILE, SNAPSHOT_FILE = "log.txt", "snapshot.zip"
+#: Lies in the folder of an attempt that was forced.
+FORCED_FILE = "forced"
 POLICY_FILE, BEST_POLICY_FILE = "policy.npz", "best.npz"
 
 

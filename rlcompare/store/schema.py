@@ -6,6 +6,9 @@ FORMAT_VERSION = 1
 
 FINISHED, RUNNING, FAILED, INTERRUPTED = "finished", "running", "failed", "interrupted"
 
+#: How the `error` of an interrupted run begins if a limit or a callback ended it, which may depend on how it did.
+STOPPED = "It was stopped"
+
 #: The `protocol` of runs that rlcompare trained itself. An imported run has "imported:<kind>".
 OWN_PROTOCOL = "rlcompare"
 

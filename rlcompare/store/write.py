@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 from uuid import uuid4
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rlcompare.store import claims
-from rlcompare.store.layout import SNAPSHOT_FILE, Slot, table_file
+from rlcompare.store.layout import FORCED_FILE, SNAPSHOT_FILE, Slot, table_file
 from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, SCHEMAS
 
 
@@ -80,11 +81,15 @@ def steps_so_far(folder: Path) -> int:
 
 
 def is_whole(folder: Path) -> bool:
-    """Tell whether every table of a run is there and undamaged."""
+    """Tell whether every table of a run is there, and whether those and its policies are undamaged."""
     try:
         for table in SCHEMAS:
             read_table(table_file(folder, table))
-    except (OSError, pa.ArrowException):
+        for policy in folder.glob("*.npz"):
+            with ZipFile(policy) as archive:
+                if archive.testzip():
+                    return False
+    except (OSError, pa.ArrowException, BadZipFile):
         return False
     return True
 
@@ -112,7 +117,8 @@ def publish(slot: Slot) -> None:
     take the attempt as the result, and `recover` completes the move.
     """
     claims.require_own()
-    (slot.unfinished / SNAPSHOT_FILE).unlink(missing_ok=True)
+    for name in (SNAPSHOT_FILE, FORCED_FILE):
+        (slot.unfinished / name).unlink(missing_ok=True)
     slot.finished.parent.mkdir(exist_ok=True)
     replaced = slot.unfinished.with_name(f".{slot.name}.replaced")
     shutil.rmtree(replaced, ignore_errors=True)

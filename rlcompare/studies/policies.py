@@ -13,8 +13,8 @@ import torch
 from rlcompare.errors import InputError, RunError
 from rlcompare.protocol.acting import acting_agent, saved_spaces
 from rlcompare.protocol.actions import checked_masks
-from rlcompare.protocol.making import make_env
-from rlcompare.protocol.seeding import borrowed_globals
+from rlcompare.protocol.instances import Instance
+from rlcompare.protocol.seeding import CONSTRUCTION, borrowed_globals, derived_seed
 from rlcompare.protocol.task import Coding
 from rlcompare.protocol.weights import read_arrays
 from rlcompare.store.layout import DEFAULT_STORE
@@ -58,7 +58,8 @@ class Policy:
     def make_env(self, **kwargs: Any) -> gymnasium.Env[Any, Any]:
         """Make the environment as the run did, with its wrappers and Atari preprocessing, and any more `kwargs`."""
         spec = self._job["env"]
-        return make_env({**spec, "kwargs": {**spec["kwargs"], **kwargs}})
+        seed = derived_seed(self._job["seed"], CONSTRUCTION)  # A layout drawn in `__init__` is then the run's.
+        return Instance({**spec, "kwargs": {**spec["kwargs"], **kwargs}}, seed).env
 
 
 def load_policy(

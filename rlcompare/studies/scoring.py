@@ -23,6 +23,7 @@ from rlcompare.studies.saved import acting_job
 
 #: The seed of the episodes, unless one is given. It is the same for every run, so that their scores pair up.
 FRESH_SEED = 2**31 - 1
+_NOT_FRESH = "The environment's episodes come in a fixed order, so these are the ones that the run has seen."
 _VIDEOS = (".mp4", ".webm", ".gif")
 _MINARI_ID = r"(\w[\w-]*/)*[\w-]+-v\d+"
 
@@ -53,7 +54,7 @@ def evaluate(
         )
     spec = _environment(job["env"], env, changes.get("env", {}), filmed=video is not None)
     rules = _rules(
-        job["evaluation"], {**changes.get("evaluation", {}), "episodes": episodes}, changes.get("env") or env
+        job["evaluation"], {"episodes": episodes, **changes.get("evaluation", {})}, changes.get("env") or env
     )
     try:
         seed = values.integer(FRESH_SEED + (job["seed"] == FRESH_SEED) if seed is None else seed, 0)
@@ -86,7 +87,8 @@ def evaluate(
     if "unfit" in outcome.result:
         raise InputError(outcome.result["unfit"])
     rows = pd.DataFrame(outcome.result["episodes"])
-    rows.attrs = {"policy": str(saved.file), "caveats": [CAPPED] * bool(rows.pop("capped").any()), **outputs}
+    caveats = [CAPPED] * bool(rows.pop("capped").any()) + [_NOT_FRESH] * facts.ignores_seeds
+    rows.attrs = {"policy": str(saved.file), "caveats": caveats, **outputs}
     return rows
 
 

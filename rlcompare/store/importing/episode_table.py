@@ -18,7 +18,7 @@ REQUIRED = ("library", "algorithm", "env", "seed", "step", "episode_return")
 _TEXT_KEYS = ("library", "algorithm", "env", "label", "library_version", "entry_id", "task_id", "run_id", "status")
 _COUNTS = ("episode", "episode_length", "train_episodes")
 _NUMERIC = ("seed", "step", "episode_return", "budget", "train_seconds", *_COUNTS)
-COLUMNS = (*_TEXT_KEYS, *_NUMERIC, "terminated", "protocol", TRAINING_RETURN)
+COLUMNS = (*_TEXT_KEYS, *_NUMERIC, "terminated", "success", "protocol", TRAINING_RETURN)
 
 _STATUSES = {"": None, FINISHED: FINISHED, FAILED: FAILED, INTERRUPTED: INTERRUPTED, RUNNING: INTERRUPTED}
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
@@ -90,8 +90,9 @@ def _measurements(sheet: Sheet, keys: pd.DataFrame) -> pd.DataFrame:
         rows[name] = sheet.counts(name, optional=True)
     if "train_seconds" in sheet:
         rows["train_seconds"] = sheet.numbers("train_seconds", optional=True)
-    if "terminated" in sheet:  # A spreadsheet translates the two words, and no score depends on them.
-        rows["terminated"] = pd.Series(sheet.texts("terminated")).str.lower().map(_TRUTHS).astype("boolean")
+    for flag in ("terminated", "success"):
+        if flag in sheet:  # A spreadsheet translates the two words, and no score depends on them.
+            rows[flag] = pd.Series(sheet.texts(flag)).str.lower().map(_TRUTHS).astype("boolean")
     return rows
 
 

@@ -186,4 +186,4 @@ def _read_evaluations(path: Path) -> dict[str, pd.DataFrame]:
 
 def _successes(archive: np.lib.npyio.NpzFile, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
     successes = archive["successes"].astype(float) if "successes" in archive else np.empty(0)
-    return {"evaluation_success_rate": successes.mean(axis=1)} if len(shape) == 2 and successes.shape == shape else {}
+    return {"success_rate": successes.mean(axis=1)} if len(shape) == 2 and successes.shape == shape else {}

@@ -66,7 +66,7 @@ def check(
     with Pool(jobs, Controls().hang_time) as pool:
         planner = Planner(pool, discover(), flags, smoke, cluster)
         cases = _cases(written, path, baseline, planner)
-        trainer = Trainer(pool, store, True, Progress(quiet=not progress), slurm=cluster)
+        trainer = Trainer(pool, store, True, Progress(quiet=not progress), slurm=cluster, afresh=True)
         trainer.require_buildable([run for case in cases for run in case.runs])
         for problem in planner.registry.problems.values():
             trainer.progress.notice(problem)
