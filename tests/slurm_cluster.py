@@ -77,7 +77,9 @@ class Cluster:
 
     def rlcompare(self, *arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return self.start(sys.executable, "-m", "rlcompare", *arguments, text=True, **pipes, **options)
+        # A shell that starts the tests in the background has them ignore SIGINT.
+        command = ("env", "--default-signal=INT", sys.executable, "-m", "rlcompare")
+        return self.start(*command, *arguments, text=True, **pipes, **options)
 
     def jobs(self, columns="%i", states="pending,running,completing"):
         return self.ask("squeue", "--noheader", "--array", f"--states={states}", f"--format={columns}").splitlines()

@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -29,8 +30,9 @@ _COMMANDS = {
 }
 
 
-def runs_of(algorithm="ppo", env="toys:Endless-v0", steps=2048, seeds=4, lib="sb3,pfrl", device=None, **settings):
-    env = {"id": env, "max_episode_steps": 5} if isinstance(env, str) else env
+@cache
+def runs_of(algorithm="ppo", shared=False, steps=2048, seeds=4, lib="sb3,pfrl", device=None, **settings):
+    env = {"id": "toys:Endless-v0", "max_episode_steps": 5, "shared": shared}
     return plan(algorithm, env, settings, libraries=lib, seeds=seeds, steps=steps, device=device).runs
 
 
@@ -83,7 +85,7 @@ def test_short_runs_share_jobs_with_their_rivals_and_long_ones_go_first_and_alon
 
 @pytest.mark.parametrize("most", [1, 2, 3])
 def test_every_run_is_in_one_job_and_a_shared_environment_is_opened_by_one_worker(most):
-    shared = runs_of(env={"id": "toys:Endless-v0", "max_episode_steps": 5, "shared": True}, n_envs=1)
+    shared = runs_of(shared=True, n_envs=1)
     runs = [*runs_of(), *shared]
     packs = packed(runs, slurm(pack="1s", max_jobs=most, cpus=2), 2)
     assert len(packs) == most

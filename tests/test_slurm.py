@@ -169,8 +169,10 @@ def test_a_job_that_runs_out_of_time_comes_back_with_no_command_waiting(cluster,
     command = under_way(cluster, tmp_path, "--slurm", "time=8m", snapshot=False)
     command.send_signal(signal.SIGINT)
     assert "scancel" in finish(command, 130)[1]
-    cluster.ask("scontrol", "update", f"JobId={cluster.jobs()[0]}", "TimeLimit=2")  # The warning is due at once.
+    (job,) = cluster.jobs()
+    cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=2")  # So that Slurm's warning is due at once.
     wait_for(lambda: any(tmp_path.glob("results/unfinished/*/snapshot.zip")))
+    cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=8")
     (tmp_path / "slow").unlink()
     wait_for(lambda: not cluster.jobs())
     assert_resumed(tmp_path, unbroken)

@@ -105,7 +105,8 @@ def berths(store: Path, *, tidy: bool = False) -> dict[str, Berth]:
     sent = {each.name for each in submissions if any(each.folder.glob("*_submission.sh"))}
     jobs = queue.jobs_named([each.name for each in submissions])
     alive = {key: job for key, job in jobs.items() if job.is_alive}
-    busy, found = {name for name, _ in alive}, {}
+    busy = {name for name, _ in alive}
+    found: dict[str, Berth] = {}
     for submission in submissions:
         if submission.name in busy:
             ended = submission.ended()
