@@ -51,9 +51,9 @@ def _facts(spec):
         raise InputError(str(error)) from None
 
 
-def plan(algorithm, env=None, settings=None, **flags):
+def plan(algorithm, env=None, settings=None, has_gpu=False, **flags):
     request = make_request(algorithm, env, settings, **flags)
-    return make_plan(request, discover(), lambda envs: [_facts(env.model_dump_json()) for env in envs])
+    return make_plan(request, discover(), lambda envs: [_facts(env.model_dump_json()) for env in envs], lambda: has_gpu)
 
 
 def toy(name, algorithm="ppo", limit=None, **kwargs):

@@ -37,6 +37,7 @@ def test_a_damaged_run_is_named_and_left_out_and_then_trained_again(tmp_path):
         rows = rlcompare.load(tmp_path)
     assert [str(each.message).partition(" is damaged")[0] for each in caught] == [str(cut), str(flipped)]
     assert set(rows["seed"]) == {2, 3}
+    flipped.write_bytes(b"")
     with pytest.warns(DamageWarning):
         comparison = rlcompare.compare(tmp_path)
     assert not comparison.scores["lost"].any()

@@ -10,7 +10,7 @@ import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from harness import train
-from rlcompare.protocol.seeding import AGENT, derived_seed, episode_seeds
+from rlcompare.protocol.seeding import AGENT, TRAINING, derived_seed
 
 SEED = 7
 
@@ -18,7 +18,7 @@ SEED = 7
 class Seeded(gym.Wrapper):
     def __init__(self, env_id, index):
         super().__init__(gym.make(env_id))
-        self.seeds = episode_seeds(SEED, index)
+        self.seeds = (derived_seed(SEED, TRAINING, index, episode) for episode in range(1000))
 
     def reset(self, *, seed=None, options=None):
         return self.env.reset(seed=next(self.seeds))

@@ -7,7 +7,8 @@ from typing import Any
 
 from rlcompare.plan.facts import EnvFacts
 
-#: Multiplications in one batch's pass through a network, from which a GPU is the faster. See docs/performance.md.
+#: Multiplications in one batch's pass through a network, from which a GPU should be the faster: one core then needs
+#: about a millisecond, which is more than starting the operations on a GPU costs.
 _WORTH_A_GPU = 1e7
 
 
