@@ -98,12 +98,12 @@ class QHead(nn.Module):
     ) -> None:
         super().__init__()
         self._shape = (actions, atoms)
-        *shared, last = hidden_sizes or [None]
+        shared, last = hidden_sizes[:-1], hidden_sizes[-1:]
         options: dict[str, Any] = {"activation": activation, "linear": linear}
         self.trunk = nn.Sequential()
         if shared:
             self.trunk = mlp(inputs, shared[-1], hidden_sizes=shared[:-1], **options).append(ACTIVATIONS[activation]())
-        inputs, options["hidden_sizes"] = [inputs, *shared][-1] or 0, [last] if last else []
+        inputs, options["hidden_sizes"] = [inputs, *shared][-1], last
         self.advantage = mlp(inputs, actions * atoms, **options)
         self.value = mlp(inputs, atoms, **options) if dueling else None
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from importlib import metadata
@@ -65,7 +65,7 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
     folder = Path() if "libraries" in request.flags.model_fields_set else request.folder
     libraries = registry.select(study.libraries, folder)
     named = {registry.declared(Selector.parse(name).name).name for name in study.libraries if name.lower() != "all"}
-    factors = (libraries, study.algorithms, study.envs, study.mode, study.seeds)
+    factors: tuple[Sized, ...] = (libraries, study.algorithms, study.envs, study.mode, study.seeds)
     if (runs := math.prod(map(len, factors))) > MOST_RUNS:
         raise InputError(f"The study has {runs:,} runs, and a plan holds at most {MOST_RUNS:,}. Split it.")
     catalog = Catalog(registry, libraries)

@@ -67,7 +67,7 @@ class Subject:
         family = self.algorithm.like or self.algorithm.name
         return KINDS.get(family, family)
 
-    def brief(self, observations: str = "Vector", **changes: Any) -> dict[str, Any]:
+    def brief(self, observations: Any = "Vector", **changes: Any) -> dict[str, Any]:
         """Return the job of a moment's training, in which every action counts."""
         observations = "Goal" if changes.get("hindsight", "none") != "none" else observations
         kwargs = {"observations": observations, "masked": "masks" in self.algorithm.needs}

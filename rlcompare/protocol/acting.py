@@ -32,8 +32,9 @@ def saved_spaces(job: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> tu
         raise RunError("That file is not a policy that rlcompare saved.")
     if text := str(arrays[SPACES]):
         return rebuilt_spaces(text)
-    with make_env(job["env"]) as env:
-        return env.observation_space, env.action_space
+    env = make_env(job["env"])
+    env.close()
+    return env.observation_space, env.action_space
 
 
 def acting_agent(job: Mapping[str, Any], coding: Coding, arrays: Mapping[str, np.ndarray]) -> Agent:

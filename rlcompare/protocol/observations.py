@@ -61,7 +61,7 @@ class Observations:
                 self._leaves.append(_Leaf(path, leaf, slice(values, values + size), None))
                 values += size
         self.layout = Layout(values, tuple(images), math.prod(found[0][1].shape) if has_goals else 0)
-        self.space = spaces.Box(-np.inf, np.inf, (values,), np.float32)
+        self.space: Any = spaces.Box(-np.inf, np.inf, (values,), np.float32)
         if images:
             self.space = spaces.Box(0, 255, (self._pixels + 4 * values,), np.uint8)
 

@@ -28,5 +28,6 @@ def build(job: Mapping[str, Any], _: object) -> None:
         raise RunError(f"There is no device {job['device']}: torch {torch.__version__} finds none. Use --device cpu.")
     task = Training(job).task
     if "env_kwargs" in job["evaluation"]:
-        task.require_fit(*call(task.evaluation_instances([0])[0], "spaces"), "With its env_kwargs, evaluation")
+        observation_space, action_space = call(task.evaluation_instances([0])[0], "spaces")
+        task.require_fit(observation_space, action_space, "With its env_kwargs, evaluation")
     close(task.training_instances)

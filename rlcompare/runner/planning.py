@@ -35,7 +35,9 @@ def plan_with(
     """
     if start := request.study.init_from:
         beside = request.folder / start
-        file = find_policy(beside if beside.exists() and not request.flags.init_from else start, None, store).file
+        file = find_policy(
+            beside if beside.exists() and "init_from" not in request.flags.model_fields_set else start, None, store
+        ).file
         request = replace(request, study=request.study.model_copy(update={"init_from": str(file)}))
     return make_plan(
         request,

@@ -66,7 +66,10 @@ def _video(path: Path, task: Task, job: Mapping[str, Any]) -> Iterator[Witness]:
     except ImportError:
         raise RunError('A video needs ffmpeg. Run: pip install "imageio[ffmpeg]"') from None
     rate = call(task.training_instances[0], "frame_rate") / (job["env"].get("atari") or {}).get("frame_skip", 1)
-    codecs = {".gif": {"codec": "gif", "pix_fmt_out": "rgb8", "quality": None}, ".webm": {"codec": "libvpx-vp9"}}
+    codecs: dict[str, Any] = {
+        ".gif": {"codec": "gif", "pix_fmt_out": "rgb8", "quality": None},
+        ".webm": {"codec": "libvpx-vp9"},
+    }
     with _aside(path) as file, ExitStack() as stack:
         writers: list[Any] = []
 
@@ -103,7 +106,8 @@ def _dataset(path: Path, task: Task, about: Mapping[str, str]) -> Iterator[Witne
 
 def _columns(steps: list[tuple[Any, Outcome]], observation_space: Any, action_space: Any) -> dict[str, Any]:
     def stacked(space: Any, items: list[Any]) -> Any:
-        return concatenate(space, items, create_empty_array(space, len(items)))
+        empty: Any = create_empty_array(space, len(items))
+        return concatenate(space, items, empty)
 
     actions, outcomes = [action for action, _ in steps[1:]], [outcome for _, outcome in steps[1:]]
     return {

@@ -62,7 +62,8 @@ def evaluate(
         raise InputError(f"seed {error}.") from None
     text = f"Episodes of {saved.row['library']} {saved.row['algorithm']}, run {saved.row['run_id']}, {saved.file.stem}."
     outputs = {"video": video and _video_file(video), "dataset": dataset and _dataset_folder(dataset)}
-    about = {"id": dataset if re.fullmatch(_MINARI_ID, fspath(dataset or "")) else "episodes-v0", "text": text}
+    name = fspath(dataset or "")
+    about = {"id": name if re.fullmatch(_MINARI_ID, name) else "episodes-v0", "text": text}
 
     with Pool(1, Controls.parse(hang_time=hang_time).hang_time) as pool:
         (facts,) = inspect_envs(pool, [spec])
@@ -78,7 +79,7 @@ def evaluate(
             "job": job,
             "file": str(saved.file),
             "seed": seed,
-            "about": {**about, "id": fspath(about["id"])},
+            "about": about,
             **outputs,
         }
         (outcome,) = pool.run([Task("rlcompare.runner.replaying:replay", payload)])
