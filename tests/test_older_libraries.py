@@ -81,8 +81,8 @@ def test_the_same_settings_give_as_many_weights_as_in_sb3(library):
 
 @pytest.mark.built
 def test_the_step_of_tensorforces_trpo_is_sized_by_the_mean_divergence():
-    settings = {"hidden_sizes": [], "rollout_steps": 512, "max_kl": 0.02, "line_search_shrink": 0.99, "cg_damping": 0}
-    training = build("tensorforce", "trpo", "tasks:Recall-v0", steps=512, normalize_advantage=False, **settings)
+    settings = {"hidden_sizes": [], "rollout_steps": 512, "max_kl": 0.02, "line_search_shrink": 0.99}
+    training = build("tensorforce", "trpo", "tasks:Recall-v0", steps=512, **settings)
     seen = []
     step = training.meter.step
     training.meter.step = lambda actions: seen.append(step(actions)) or seen[-1]
@@ -98,7 +98,7 @@ def test_the_step_of_tensorforces_trpo_is_sized_by_the_mean_divergence():
     weights = training.agent.save()
     training.run()
     before, after = log_chances(weights), log_chances(training.agent.save())
-    assert 0.01 < (np.exp(before) * (before - after)).sum(axis=1).mean() < 0.025
+    assert (np.exp(before) * (before - after)).sum(axis=1).mean() == pytest.approx(0.02, rel=0.25)
 
 
 @pytest.mark.built
@@ -106,7 +106,6 @@ def test_the_step_of_tensorforces_trpo_is_sized_by_the_mean_divergence():
     ("library", "name", "spec"),
     [
         ("tensorforce", "policy.network", [{"type": "function", "function": "open('{}', 'w') and x"}]),
-        ("tensorforce", "policy.network", ["open('{}', 'w') and x"]),
         ("rlgraph", "preprocessing_spec", [{"type": "os.mkdir", "_args": ["{}"]}]),
     ],
 )

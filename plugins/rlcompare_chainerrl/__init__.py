@@ -22,6 +22,9 @@ _Q_LEARNING = (_SAMPLING, _N_STEP, _NOISE)
 _LSTM = "The LSTM starts from Chainer's own weights, and each sequence from the state that was stored with it."
 _TWO_LSTMS = "Actor and critic have an LSTM each."
 
+#: Chainer takes milliseconds for each step of an agent that has no batches.
+_TABULAR = {"hidden_sizes": [], "learning_rate": 0.03}
+
 _LSTM_SIZE = Setting(256, "Units of the LSTM, which comes before the hidden layers.", "integer", at_least=1)
 _PCL_SETTINGS = {
     "temperature": Setting(0.01, "Weight of the entropy.", above=0),
@@ -110,6 +113,7 @@ _ALGORITHMS = (
         exceptions=dict.fromkeys(
             ("truncation", "final_observation"), "it has no critic, so a truncated episode counts as ended"
         ),
+        probe_settings=_TABULAR | {"steps": 3000, "batch_episodes": 20},
     ),
     _algorithm(
         "pcl",
@@ -120,6 +124,7 @@ _ALGORITHMS = (
         defaults={"gamma": 0.99, "learning_rate": 7e-4},
         without=("ent_coef",),
         probe_brief={"replay_starts": 32},
+        probe_settings=_TABULAR | {"steps": 2000, "replay_starts": 200, "temperature": 0.1},
     ),
 )
 

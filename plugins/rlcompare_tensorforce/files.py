@@ -22,10 +22,10 @@ _UNSET = {"parallel_interactions": 1, **dict.fromkeys(("config", "recorder", "sa
 
 def read(data: Mapping[str, Any]) -> tuple[dict[str, Any], int | None] | None:
     """Return an agent file's native values and its budget in steps, if it has one; for any other file, nothing."""
-    key = next((key for key in ("agent", "type") if key in data), None)
-    if key is None:
+    key = "type" if "type" in data and "agent" not in data else "agent"
+    if key not in data and "reward_estimation" not in data:  # The general agent need not be named.
         return None
-    kind, arguments = data[key], {name: value for name, value in data.items() if name != key}
+    kind, arguments = data.get(key, "tensorforce"), {name: value for name, value in data.items() if name != key}
     if isinstance(kind, str) and kind.endswith("_agent"):
         (native, steps), kind = old_files.translated(kind, arguments), "tensorforce"
     else:

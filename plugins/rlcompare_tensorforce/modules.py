@@ -13,19 +13,18 @@ os.environ.update(TF_NUM_INTEROP_THREADS="1", TF_NUM_INTRAOP_THREADS="1", TF_CPP
 import numpy as np
 import tensorflow as tf
 from tensorforce import util
-from tensorforce.core import layer_modules
+from tensorforce.core.layers import Function
 from tensorforce.core.parameters import Parameter
 
 from rlcompare import RunError
 
 
-def _refuse_layer(*text: Any, **_: Any) -> None:
-    raise RunError(f"Tensorforce would evaluate the layer {text[0] if text else 'function'!r}, and a config is data.")
+def _refuse_layer(*_: Any, **__: Any) -> None:
+    raise RunError("Tensorforce would evaluate the text of a function layer, and a config is data.")
 
 
-# It would evaluate, or else import, any text that names none of its modules.
-layer_modules.update(function=_refuse_layer, default=_refuse_layer)
-util.try_import_module = lambda **_: None
+Function.__init__ = _refuse_layer
+util.try_import_module = lambda **_: None  # It would import any text that names none of its own modules.
 
 
 class Followed(Parameter):
