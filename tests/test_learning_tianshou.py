@@ -58,8 +58,7 @@ def test_double_dqn_steers():
 
 
 def test_rainbow_steers_with_no_exploration_but_its_noise():
-    # With three-step returns, which count the noisy actions that follow, its score swings within so few updates.
-    assert final("rainbow", steer(False), **Q_LEARNING | {"learning_starts": 0, "epsilon": 0, "n_step": 1}) > -2
+    assert final("rainbow", steer(False), **Q_LEARNING | {"learning_starts": 0, "epsilon": 0}) > -2
 
 
 def test_drqn_recalls_a_cue_that_dqn_cannot():

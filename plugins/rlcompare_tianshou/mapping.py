@@ -133,7 +133,7 @@ _DQN: dict[str, Rule] = (
         "epsilon": "policy.eps_training",
         "noisy": lambda noisy, _: matched(note="rlcompare renews the noise in each pass, and acts with it" * noisy),
         "noisy_std": lambda std, _: matched(
-            {"q.noisy_std": std}, "for biases it is scaled by a layer's inputs, where PFRL takes its outputs"
+            {"q.noisy_std": std}, "for biases it is scaled by a layer's outputs, as in PFRL, unless q.own_bias_noise"
         ),
     }
 )

@@ -107,9 +107,13 @@ class ImplicitQuantiles(_Drawing):
 class _NoisyLayer(NoisyLinear, _Drawing):
     """Has new noise in each pass. Tianshou's has none while collecting, and only its Rainbow ever renews it."""
 
-    def __init__(self, mean: nn.Linear, std: float) -> None:
+    def __init__(self, mean: nn.Linear, std: float, own_bias_noise: bool) -> None:
         super().__init__(mean.in_features, mean.out_features, std)
         self.mu_W, self.mu_bias = mean.weight, mean.bias
+        if not own_bias_noise:
+            # As PFRL and ChainerRL scale it. Tianshou divides by the root of the inputs, as the paper does, and with
+            # few observations that is several times the noise: enough to decide a comparison.
+            self.sigma_bias = nn.Parameter(torch.full_like(mean.bias, std / mean.out_features**0.5))
         for name in ("eps_p", "eps_q"):  # As parameters, the draws would be saved as if they were learned.
             noise = getattr(self, name).data
             delattr(self, name)
@@ -122,10 +126,10 @@ class _NoisyLayer(NoisyLinear, _Drawing):
         return super().forward(x)
 
 
-def add_noise(network: nn.Module, std: float) -> None:
+def add_noise(network: nn.Module, std: float, own_bias_noise: bool) -> None:
     """Make each linear layer noisy. Its weights become the mean."""
     for name, child in network.named_children():
         if isinstance(child, nn.Linear):
-            setattr(network, name, _NoisyLayer(child, std))
+            setattr(network, name, _NoisyLayer(child, std, own_bias_noise))
         else:
-            add_noise(child, std)
+            add_noise(child, std, own_bias_noise)

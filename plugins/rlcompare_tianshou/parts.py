@@ -90,16 +90,25 @@ class Parts:
 
         return TorchOptimizerFactory(make)
 
-    def _head(self, body: Any, atoms: int, sizes: list[int], *, dueling: bool, noisy_std: float | None = None) -> QHead:
+    def _head(
+        self,
+        body: Any,
+        atoms: int,
+        sizes: list[int],
+        *,
+        dueling: bool,
+        noisy_std: float | None = None,
+        own_bias_noise: bool = False,
+    ) -> QHead:
         """Return the layers that follow `body`. Both are then initialised, noisy if need be, and on the device."""
         head = QHead(body.output_dim, self.actions, atoms, dueling=dueling, **{**self._net, "hidden_sizes": sizes})
         for part, heads in ((body, 0), (head.trunk, 0), (head.advantage, 1), (head.value, 1)):
             if part is not None:
                 initialize(part, is_policy=False, heads=heads, **self._init)
         if noisy_std is not None:
-            add_noise(head, noisy_std)
+            add_noise(head, noisy_std, own_bias_noise)
             if isinstance(body, Trunk):
-                add_noise(body.hidden, noisy_std)
+                add_noise(body.hidden, noisy_std, own_bias_noise)
         body.to(self.device)
         return head.to(self.device)
 

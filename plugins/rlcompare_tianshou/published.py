@@ -30,6 +30,7 @@ def _decaying(rate: float) -> dict[str, float]:
     return {"start": rate, "end": 0.0}
 
 
+_OWN_NOISE = {"q.own_bias_noise": True}
 _UNIT_GAINS = {"init.hidden_gain": 1.0, "init.policy_gain": 1.0}
 _PENDULUM_ON = {"n_envs": 16, "learning_rate": 1e-3, "gamma": 0.95, "optimizer_eps": 1e-8}
 _PENDULUM_OFF = {
@@ -210,10 +211,12 @@ EXAMPLES = {
         "Discrete": _script(
             "test/discrete/test_rainbow.py, with noise and streams in the layers where rlcompare has them",
             {**_CARTPOLE_ATOMS, "noisy_std": 0.1, "prioritized_replay": False},
+            _OWN_NOISE,
         ),
         "Atari": _atari_q(
             "rainbow",
             {**_DENSE_IN_HEAD, "learning_rate": 6.25e-5, "noisy_std": 0.1, "priority_beta": [[0, 0.4], [5_000_000, 1]]},
+            _OWN_NOISE,
         ),
     },
     "qrdqn": _doubled(
