@@ -110,6 +110,7 @@ def rlcompare_libraries() -> list[Library]:
             settings=_CQL,
             without=(*_COLLECTING, *_REPLAYING),
             needs=("dataset",),
+            probe_settings={"steps": 400, "learning_rate": 5e-3, "cql_weight": 0.05, "cql_actions": 1},
             driver="rlcompare's loop hands its learner the batches: RLlib reads datasets only through a Ray cluster.",
         ),
     )
