@@ -80,6 +80,34 @@ def test_the_same_settings_give_as_many_weights_as_in_sb3(library):
 
 
 @pytest.mark.built
+def test_chainerrls_ppo_makes_the_update_at_which_its_clip_range_reaches_zero():
+    training = train("chainerrl", "ppo", "CartPole-v1", steps=64, clip_range={"start": 0.2, "end": 0})
+    assert training.agent.statistics()["updates"] == 8
+
+
+@pytest.mark.built
+@pytest.mark.parametrize(("library", "algorithm"), [("rlgraph", "dqn"), ("rlgraph", "ppo"), ("chainerrl", "ppo")])
+def test_its_published_values_train(library, algorithm):
+    shorter = {"rollout_steps": 128} if library == "chainerrl" else {}
+    training = train(library, algorithm, "CartPole-v1", steps=200, mode="defaults", **shorter)
+    assert training.agent.statistics()["updates"] > 0
+
+
+@pytest.mark.built
+def test_tensorforces_dqn_updates_on_the_shared_schedule_with_its_options_on():
+    options = {
+        "dueling": True,
+        "n_step": 2,
+        "optimizer": "rmsprop",
+        "max_grad_norm": 1,
+        "tau": 0.5,
+        "activation": "silu",
+    }
+    training = train("tensorforce", "dqn", "CartPole-v1", learning_rate={"start": 0.01, "end": 0}, **options)
+    assert training.agent.statistics()["updates"] == (96 - 16) // 8
+
+
+@pytest.mark.built
 def test_the_step_of_tensorforces_trpo_is_sized_by_the_mean_divergence():
     settings = {"hidden_sizes": [], "rollout_steps": 512, "max_kl": 0.02, "line_search_shrink": 0.99}
     training = build("tensorforce", "trpo", "tasks:Recall-v0", steps=512, **settings)

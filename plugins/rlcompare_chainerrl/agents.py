@@ -18,7 +18,7 @@ def ppo(setup: Setup) -> ChainerAgent:
     model = (links.StatelessRecurrentBranched if recurrent else links.Branched)(*networks.values())
     optimizer, normalizer = parts.optimizer(model), parts.observation_normalizer()
     agent = agents.PPO(model, optimizer, normalizer, recurrent=recurrent, **setup.native)
-    parts.follow(agent, "clip_eps", clip)
+    parts.follow(agent, "clip_eps", clip, least=1e-12)  # Chainer refuses to clip to a range of no width.
     return ChainerAgent(agent, parts, optimizer, **networks, obs_normalizer=normalizer)
 
 

@@ -24,9 +24,9 @@ class Parts:
         #: Each is called with the steps so far, after every step and before the updates that it makes due.
         self.schedules: list[Callable[[int], None]] = []
 
-    def follow(self, owner: Any, name: str, schedule: Schedule) -> None:
+    def follow(self, owner: Any, name: str, schedule: Schedule, least: float = 0.0) -> None:
         """Keep an attribute on schedule."""
-        self.schedules.append(lambda step: setattr(owner, name, float(value_at(schedule, step))))
+        self.schedules.append(lambda step: setattr(owner, name, max(least, float(value_at(schedule, step)))))
 
     def optimizer(self, network: Any, own: str = "") -> Any:
         """Make an optimiser, with the native group `own` over the common options."""
