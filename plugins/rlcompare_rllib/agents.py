@@ -69,7 +69,7 @@ class RllibAgent(TorchAgent):
         self.learner = self._build(config)
         self.module = self.learner.module[DEFAULT_MODULE_ID]
         initialize_module(self.module, **init)
-        self._pairs = getattr(self.module, "get_target_network_pairs", list)()
+        self._pairs: list[Any] = getattr(self.module, "get_target_network_pairs", list)()
         targets = [target for _, target in self._pairs]
         self.networks = {name: part for name, part in self.module.named_children() if part not in targets}
         self._spread_weights()
@@ -84,7 +84,8 @@ class RllibAgent(TorchAgent):
     def _build(self, config: Any) -> Any:
         """Make the library's objects, and return its learner."""
         config.env_runners(env_runner_cls=runner_class(self._setup.envs, self._random_steps, self._follow_schedules))
-        self.algorithm, self._reported = config.build_algo(), {}
+        self.algorithm = config.build_algo()
+        self._reported: Mapping[str, Any] = {}
         learner = self.algorithm.learner_group._learner
         # The generators of its buffers take no seed.
         if self.algorithm.local_replay_buffer is not None:

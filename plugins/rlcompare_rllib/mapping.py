@@ -19,6 +19,12 @@ def _rollout(steps: int, settings: Settings) -> Mapped:
     return matched({"train_batch_size_per_learner": steps, "rollout_fragment_length": steps // settings["n_envs"]})
 
 
+def _normalize_advantage(normalize: bool, _: Settings) -> Mapped:
+    if not normalize:
+        return unsupported("it always standardises advantages")
+    return approximated({}, "advantages are standardised over the rollout, not in each minibatch")
+
+
 def _learning_starts(steps: int, _: Settings) -> Mapped:
     return matched({"random_steps": steps, "num_steps_sampled_before_learning_starts": steps + 1})
 
@@ -84,7 +90,7 @@ _ON_POLICY: dict[str, Rule] = (_COMMON | _SAMPLER) | {
 PPO: dict[str, Rule] = _ON_POLICY | {
     "vf_coef": "vf_loss_coeff",
     "gae_lambda": "lambda_",
-    "normalize_advantage": only(True, "it always standardises them, over the whole rollout"),
+    "normalize_advantage": _normalize_advantage,
     "batch_size": "minibatch_size",
     "epochs": "num_epochs",
     "clip_range": "clip_param",

@@ -81,7 +81,7 @@ def _make(home: Home, cached: Cached, quiet: bool) -> None:
 
 def _link(names: Sequence[str], site: Path) -> None:
     """Put links to the main environment's distributions, and to what they need and is not there, into `site`."""
-    there = {canonicalize_name(each.name) for each in metadata.distributions(path=[str(site)])}
+    there = {str(canonicalize_name(each.name)) for each in metadata.distributions(path=[str(site)])}
     for distribution in _with_dependencies(names, there):
         for top in {file.parts[0] for file in distribution.files or ()} - {"..", "__pycache__"}:
             if not os.path.lexists(site / top):  # Several distributions may share one folder, as NVIDIA's do.
