@@ -12,12 +12,12 @@ from rlcompare_rlgraph.loop import ReplayAgent, RolloutAgent
 
 
 def ppo(setup: Setup) -> RolloutAgent:
-    native, space = _arguments(setup), setup.envs.action_space
+    native, width = _arguments(setup), _width(setup.envs.action_space)
     loop, model, init = (native.pop(group) for group in ("loop", "model", "init"))
     log_std = init.pop("log_std", None)
-    hidden, head = _network(setup, model, init, 2 * space.shape[0] if space.shape else space.n, is_policy=True)
+    hidden, head = _network(setup, model, init, width if log_std is None else 2 * width, is_policy=True)
     if log_std is not None:
-        head["weights_spec"][:, space.shape[0] :], head["biases_spec"][space.shape[0] :] = 0, log_std
+        head["weights_spec"][:, width:], head["biases_spec"][width:] = 0, log_std
     value_hidden, value_head = _network(setup, model, init, 1)
     native.setdefault("network_spec", hidden)
     native.setdefault("value_function_spec", {"type": Value, "network_spec": value_hidden, "head": value_head})
@@ -28,7 +28,7 @@ def ppo(setup: Setup) -> RolloutAgent:
 def dqn(setup: Setup) -> ReplayAgent:
     native = _arguments(setup)
     loop, model, init = (native.pop(group) for group in ("loop", "model", "init"))
-    hidden, head = _network(setup, model, init, setup.envs.action_space.n)
+    hidden, head = _network(setup, model, init, _width(setup.envs.action_space))
     native.setdefault("network_spec", hidden)
     native.setdefault("policy_spec", {"action_adapter_spec": head})
     return ReplayAgent(DQN(**native), setup.envs, **loop)
@@ -43,10 +43,15 @@ def _arguments(setup: Setup) -> dict[str, Any]:
         **native,
         # Given bounds, it would take a Beta distribution. The core clips a Gaussian's draws.
         "state_space": spaces.FloatBox(shape=setup.envs.observation_space.shape),
-        "action_space": spaces.FloatBox(shape=space.shape) if space.shape else spaces.IntBox(int(space.n)),
+        "action_space": spaces.FloatBox(shape=space.shape) if space.shape else spaces.IntBox(_width(space)),
         "execution_spec": {"seed": setup.seed, "disable_monitoring": True, "session_config": threads},
         "observe_spec": {"buffer_enabled": False, "buffer_size": 1},
     }
+
+
+def _width(space: Any) -> int:
+    """The number of values of a Box, or of choices of a Discrete."""
+    return int(space.shape[0] if space.shape else space.n)
 
 
 def _specs(value: Any, setup: Setup) -> Any:
@@ -70,7 +75,7 @@ def _network(
 ) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
     """Return the specs of the hidden layers, and the initial values of the output layer."""
     options = dict(model)
-    sizes = [setup.envs.observation_space.shape[0], *options.pop("hidden_sizes"), int(outputs)]
+    sizes = [setup.envs.observation_space.shape[0], *options.pop("hidden_sizes"), outputs]
     layers = initial_layers(sizes, is_policy=is_policy, **init)
     *hidden, head = ({"weights_spec": weights, "biases_spec": biases} for weights, biases in layers)
     dense = {"type": "dense", **options}

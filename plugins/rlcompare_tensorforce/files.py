@@ -6,8 +6,10 @@ from typing import Any
 from rlcompare import InputError
 from rlcompare_tensorforce import old_files
 
-_AGENTS = ("a2c", "ac", "ddpg", "ddqn", "double_dqn", "dpg", "dqn", "dueling_dqn", "ppo", "reinforce", "tensorforce")
-_AGENTS += ("trpo", "vpg")
+_AGENTS = (
+    *("a2c", "ac", "ddpg", "ddqn", "double_dqn", "dpg", "dqn", "dueling_dqn"),
+    *("ppo", "reinforce", "tensorforce", "trpo", "vpg"),
+)
 _ARGUMENTS = """
     actions advantage_processing baseline baseline_objective baseline_optimizer batch_size config critic
     critic_optimizer discount entropy_regularization exploration horizon huber_loss l2_regularization learning_rate

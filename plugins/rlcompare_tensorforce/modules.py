@@ -75,7 +75,8 @@ def tracing_evaluation(model: Any) -> Iterator[None]:
         "gamma": lambda shape, alpha, dtype: drawn(np.random.standard_gamma, tf.shape(alpha), alpha),
     }
     with ExitStack() as stack:
-        stack.enter_context(patch.multiple(tf.random, **draws))
+        for name, draw in draws.items():
+            stack.enter_context(patch.object(tf.random, name, draw))
         for noise in (model.exploration, model.variable_noise):
             stack.enter_context(patch.object(noise, "final_value", lambda: 0.0))
         yield

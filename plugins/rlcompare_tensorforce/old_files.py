@@ -117,6 +117,7 @@ def _policy_gradient(kind: str, file: _Spec, layers: list[Any]) -> dict[str, Any
     memory.choice("include_next_states", False)
     memory.take("capacity")  # Today's memory of recent episodes makes room for a batch by itself.
     objective: dict[str, Any] = {"type": "policy_gradient", "importance_sampling": kind != "vpg_agent"}
+    optimizer: dict[str, Any] | None
     if kind == "ppo_agent":
         objective["clipping_value"] = file.number("likelihood_ratio_clipping", 0.2)
         step, fraction = _optimizer(file.part("step_optimizer", _ADAM)), file.number("subsampling_fraction", 0.1)
