@@ -75,6 +75,8 @@ _ALGORITHMS = (
         _DISCRETE,
         "Its loss sums over quantiles and averages over target_quantiles; a priority is that loss over quantiles.",
         *_Q_LEARNING,
+        # Under torch's biases one action is best everywhere for a while, so online and target networks never disagree.
+        probe_brief={"initialization": "orthogonal"},
     ),
     _algorithm(
         "sarsa",
