@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from rlcompare.store.exporting import export
     from rlcompare.store.importing import import_results
     from rlcompare.store.read import load
+    from rlcompare.studies.ablating.running import ablate
     from rlcompare.studies.catalog import installations, libraries, presets, uninstall
     from rlcompare.studies.checking.running import check
     from rlcompare.studies.explanation import explain
@@ -93,6 +94,7 @@ _MODULES = {
     "store.exporting": ["export"],
     "store.importing": ["import_results"],
     "store.read": ["load"],
+    "studies.ablating.running": ["ablate"],
     "studies.catalog": ["installations", "libraries", "presets", "uninstall"],
     "studies.checking.running": ["check"],
     "studies.explanation": ["explain"],

@@ -81,6 +81,22 @@ class Noisy(Toy):
         return self.age == 7
 
 
+class Cues(Toy):
+    """Shows 16 cues in turn, and pays 1 for each that is answered with its parity. PPO learns it in 256 steps."""
+
+    def __init__(self):
+        super().__init__(observation_space=spaces.Box(0, 1, (16,)))
+
+    def observe(self):
+        return np.float32(np.arange(16) == self.age)
+
+    def reward(self, action):
+        return float(action == self.age % 2)
+
+    def ends(self):
+        return self.age == 16
+
+
 class Lottery(Toy):
     """The reset seed alone decides the length, 1 or 100, and the pay."""
 

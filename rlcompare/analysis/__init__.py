@@ -14,6 +14,8 @@ entries of one task are ranked. The seed is the sampling unit everywhere.
     A `Comparison`: frames of runs, scores, entries, verdicts and aggregates, and the notes to show with them.
 `display.tables(comparison)`
     The same as `Table`s of text, for the terminal, HTML, Markdown and LaTeX alike.
+`attribution.search(points, measure)`, `ablation.read_ablations(store)`
+    Dividing a gap among the differences of two entries, and the results of that which a store holds.
 `measures.MEASURES`
     What each measure is called, its unit, and which way is better.
 """

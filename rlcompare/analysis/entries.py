@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from rlcompare.errors import InputError
-from rlcompare.store.read import read_runs
+from rlcompare.store.ablations import runs_to_show
 from rlcompare.store.schema import OWN_PROTOCOL
 
 Store = str | os.PathLike[str]
@@ -36,7 +36,7 @@ def read_entries(stores: Store | Sequence[Store], labels: Sequence[str] | None =
         raise InputError(f"Two stores go by the same name in {labels}. Give each store once, with a label of its own.")
     frames = []
     for number, (path, label) in enumerate(zip(paths, labels, strict=True)):
-        frame = read_runs(path)
+        frame = runs_to_show(path)
         frames.append(frame.assign(store=label, entry=frame["entry_id"] + (f"/{number}" if number else "")))
     runs = pd.concat(frames, ignore_index=True)
     return runs.assign(name=runs["entry"].map(_entry_names(runs)), task_name=runs["task_id"].map(_task_names(runs)))

@@ -22,6 +22,7 @@ COMMANDS = {
     "probe": "probe",
     "check": "check",
     "compare": "compare",
+    "ablate": "ablate",
     "plot": "plot",
     "report": "report",
     "evaluate": "evaluate",

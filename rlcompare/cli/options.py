@@ -1,4 +1,4 @@
-"""The arguments that `run` and `explain` share. Numbers arrive as text, so that 1e5 works as it does in a file."""
+"""The arguments that several commands share. Numbers arrive as text, so that 1e5 works as it does in a file."""
 
 from typing import Annotated
 
@@ -18,6 +18,10 @@ Lib = Annotated[
     ),
 ]
 Steps = Annotated[str | None, typer.Option(metavar="N", help="The budget, summed over the training environments.")]
+EvalEvery = Annotated[str | None, typer.Option(metavar="N", help="Steps between evaluations.")]
+EvalEpisodes = Annotated[str | None, typer.Option(metavar="N", help="Episodes in each evaluation.")]
+Device = Annotated[str | None, typer.Option(help="cpu (the default), cuda, cuda:N or auto.")]
+Output = Annotated[str, typer.Option("--output", "-o", metavar="STORE", help="The folder for results.")]
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting, or a key under env., evaluation. or native.LIBRARY."),

@@ -16,7 +16,7 @@ def command(
     figure: Annotated[
         str | None,
         typer.Option(
-            help="curves (the default), scores, speed, aggregates, profiles, training or statistics; "
+            help="curves (the default), scores, speed, aggregates, profiles, training, statistics or ablations; "
             "or all, which adds each name to the name of the file."
         ),
     ] = None,

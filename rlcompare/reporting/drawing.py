@@ -159,7 +159,9 @@ def _draw_rows(axes: Axes, panel: RowPanel, width: float) -> None:
     ends = np.array([row.estimate[1:] for row in panel.rows])
     if not any(len(row.dots) for row in panel.rows):
         values = np.append(values, ends)
-    low, high = _limits(np.append(values, 0) if panel.from_zero else values, ends, 0.25 if panel.from_zero else 1)
+    if panel.from_zero or panel.marks_zero:
+        values = np.append(values, 0)
+    low, high = _limits(values, ends, 0.25 if panel.from_zero else 1)
     axes.set_xlim(0 if panel.from_zero else low, high)
     column, top = _label_column(panel, width), 0.0
     start_of_text = -column / (width - column - 2 * _RIGHT)
@@ -178,6 +180,8 @@ def _draw_rows(axes: Axes, panel: RowPanel, width: float) -> None:
         dots = np.column_stack([row.dots, middle + offsets])
         _add(axes, dots, "dots", markersize=3.6, mew=0.7, alpha=0.6, zorder=4, **marks)
     _add(axes, np.array(rules), "rules", transform=across, color=_RULE, linewidth=0.6, clip_on=False, zorder=1)
+    if panel.marks_zero:
+        _add(axes, np.array([[0, 0], [0, top]]), "zero", color=MUTED, linewidth=0.8, zorder=1)
     axes.set_ylim(top, 0)
 
 

@@ -12,6 +12,7 @@ from rlcompare.analysis.display import interval, number
 from rlcompare.analysis.measures import FINAL_RETURN, FINAL_TRAINING_RETURN, TRAIN_SECONDS
 from rlcompare.analysis.notes import mixed_timing, on_drivers
 from rlcompare.analysis.wording import listed
+from rlcompare.reporting.ablations import CAPTION, effects_panel
 from rlcompare.reporting.panels import Curve, CurvePanel, Panel, Row, RowPanel
 from rlcompare.reporting.results import Group, Member, Results, seed_count
 from rlcompare.store.schema import FAILED, FINISHED, OWN_PROTOCOL
@@ -82,6 +83,10 @@ def profiles(results: Results, x: str = "steps") -> list[CurvePanel]:
     return panels
 
 
+def ablations(results: Results, x: str = "steps") -> list[RowPanel]:
+    return [effects_panel(ablation) for ablation in results.ablations]
+
+
 @dataclass(frozen=True)
 class Kind:
     """`panels` takes the results and an x axis, which counts only where the figure `has_axes`."""
@@ -112,6 +117,7 @@ FIGURES = {
         f"Each library computes its statistics in its own way, so levels may differ under one name. {_BANDS}",
         "finished runs with library statistics",
     ),
+    "ablations": Kind(ablations, CAPTION, "ablations, which `rlcompare ablate` makes"),
 }
 
 

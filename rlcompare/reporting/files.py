@@ -7,6 +7,8 @@ from pathlib import Path
 from rlcompare.errors import InputError
 from rlcompare.store.write import replacing
 
+PICTURES = (".png", ".svg", ".pdf")
+
 
 def checked_output(output: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
     """Return the path if its suffix is one of those given, which also keeps a slip from overwriting results."""

@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from rlcompare.analysis import display
+from rlcompare.analysis.ablation import ablation_tables, read_ablations
 from rlcompare.analysis.comparison import check_margin
 from rlcompare.analysis.entries import Store, parsed, read_entries
 from rlcompare.analysis.wording import counted, listed
@@ -35,7 +36,7 @@ def report(
     """Write the report on a store, and return its path. `margin` and `threshold` are those of `compare`."""
     path = checked_output(output, (".html", ".htm"))
     check_margin(margin)
-    results = Results(read_entries(store), margin, threshold)
+    results = Results(read_entries(store), margin, threshold, read_ablations(store))
     content = _content(results)
     with drawing.styled():
         page = _template().render(content, title=title or _title(results), draw=Inliner())
@@ -81,6 +82,10 @@ def _content(results: Results) -> dict[str, Any]:
             results, "curves", [panel for views in curves.values() for panel in views.values()]
         ),
         "scores": figures.scores(results),
+        "ablations": [
+            (ablation, panel, ablation_tables(ablation))
+            for ablation, panel in zip(results.ablations, figures.ablations(results), strict=True)
+        ],
         "speed": figures.speed(results),
         "aggregates": figures.aggregates(results),
         "profiles": figures.profiles(results),

@@ -54,6 +54,8 @@ class RowPanel:
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
     from_zero: bool = False
+    #: Whether the values are differences, which are read against a line at 0.
+    marks_zero: bool = False
 
 
 Panel = CurvePanel | RowPanel

@@ -11,11 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
 
+from rlcompare.analysis.ablation import Ablation, read_ablations
 from rlcompare.analysis.entries import Store, read_entries
 from rlcompare.errors import InputError, suggestion
 from rlcompare.reporting import drawing
+from rlcompare.reporting.ablations import CAPTION, effects_panel
 from rlcompare.reporting.figures import FIGURES, X_LABELS, lacking, left_out
-from rlcompare.reporting.files import checked_output, save
+from rlcompare.reporting.files import PICTURES, checked_output, save
 from rlcompare.reporting.panels import Panel, legend_of, notes_of
 from rlcompare.reporting.results import Results
 from rlcompare.store.layout import DEFAULT_STORE
@@ -59,17 +61,20 @@ def plot(
     Args:
         stores: One folder of results, or several. Runs of different stores are never pooled.
         output: A PNG, SVG or PDF file to save it as.
-        figure: "curves", "scores", "speed", "aggregates", "profiles", "training" or "statistics". By default the
-            curves or, where no run has evaluations, the training returns. "all" returns by name each figure that the
-            store has data for, and adds that name to the name of each file.
+        figure: "curves", "scores", "speed", "aggregates", "profiles", "training", "statistics" or "ablations". By
+            default the curves or, where no run has evaluations, the training returns. "all" returns by name each figure
+            that the store has data for, and adds that name to the name of each file.
         x: "steps", "episodes" or "seconds", for the curves and the training returns.
         labels: A name for each store.
         envs: Only these environments.
         show_seeds: Add a thin line for each seed.
     """
-    path = None if output is None else checked_output(output, list(_METADATA))
+    path = None if output is None else checked_output(output, PICTURES)
     _check_choices(figure, x)
-    results = Results(_on(read_entries(stores, [labels] if isinstance(labels, str) else labels), envs))
+    stores = [stores] if isinstance(stores, str | os.PathLike) else stores
+    runs = _on(read_entries(stores, [labels] if isinstance(labels, str) else labels), envs)
+    ablations = [each for store in stores for each in read_ablations(store) if not envs or each.env in set(runs["env"])]
+    results = Results(runs, ablations=ablations)
     names = list(FIGURES) if figure == ALL else [figure or ("curves" if len(results.evaluations) else "training")]
     drawn = {name: panels for name in names if (panels := FIGURES[name].panels(results, x))}
     if not drawn:
@@ -85,12 +90,18 @@ def plot(
     with drawing.styled():
         for name, panels in drawn.items():
             notes = [FIGURES[name].caption, *notes_of(panels), *left_out(results, name, panels, x)]
-            charts[name] = _chart(panels, subject, notes, show_seeds)
+            charts[name] = _chart(panels, "" if name == "ablations" else subject, notes, show_seeds)
     if path:
         for name, chart in charts.items():
             chart.path = path.with_stem(f"{path.stem}-{name}") if figure == ALL else path
             save(chart.path, chart.rendered(path.suffix.lower()))
     return charts if figure == ALL else charts[names[0]]
+
+
+def plot_ablation(ablation: Ablation, path: Path) -> None:
+    with drawing.styled():
+        chart = _chart([effects_panel(ablation)], "", [CAPTION], show_seeds=False)
+    save(path, chart.rendered(path.suffix.lower()))
 
 
 def _check_choices(figure: str | None, x: str) -> None:

@@ -1,12 +1,13 @@
 """What figures and pages are made from. Each table of a store is read once, and only if something asks for it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
+from rlcompare.analysis.ablation import Ablation
 from rlcompare.analysis.comparison import Comparison, compare_runs
 from rlcompare.analysis.curves import metric_curves, seed_curves, training_curves
 from rlcompare.analysis.wording import counted
@@ -38,6 +39,7 @@ class Results:
     runs: pd.DataFrame
     margin: float | None = None
     threshold: float | None = None
+    ablations: Sequence[Ablation] = ()
 
     @cached_property
     def evaluations(self) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""`rlcompare.ablate`: which differences between two entries cause their gap."""

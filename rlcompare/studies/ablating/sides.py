@@ -1,0 +1,166 @@
+"""Finding the two entries that an ablation is asked about, in configs or in a store."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rlcompare.analysis.entries import parsed, read_entries
+from rlcompare.analysis.wording import listed as in_words
+from rlcompare.errors import InputError
+from rlcompare.plan import Entry, Plan
+from rlcompare.plan.variants import request_for
+from rlcompare.spec.nesting import flattened
+from rlcompare.spec.preset_files import is_config_path
+from rlcompare.spec.request import Request, make_request
+from rlcompare.spec.study import listed
+from rlcompare.store.schema import OWN_PROTOCOL
+
+Given = str | os.PathLike[str] | Mapping[str, Any]
+Planner = Callable[[Request], Plan]
+
+_LEAST_OF_ID = 6
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    entry: Entry
+    #: What its config asked for; None for an entry of the store.
+    request: Request | None = None
+
+
+def find_sides(
+    given: tuple[Given, Given], store: Path, has_runs: bool, plan: Planner, env: Any, lib: Any, flags: Mapping[str, Any]
+) -> tuple[Side, Side]:
+    """Return A and B, which share a task. `lib` and `flags`, which are those of `make_request`, apply to configs."""
+    entries = read_entries(store).drop_duplicates("entry").to_dict("records") if has_runs else []
+    libraries = listed(lib) if lib else [None]
+    if len(libraries) > 2:
+        raise InputError("--lib takes one library for both configs, or two: A's and then B's.")
+    options: list[Sequence[Any]] = []
+    for letter, each, library in zip("AB", given, (libraries[0], libraries[-1]), strict=True):
+        wanted = each if isinstance(each, Mapping) else os.fspath(each)
+        if isinstance(wanted, Mapping) or is_config_path(wanted):
+            options.append([_configured(letter, wanted, plan, env, library, flags)])
+        elif matches := _matching(wanted, entries, env):
+            options.append(matches)
+        elif env and lib:  # An algorithm or a preset.
+            options.append([_configured(letter, wanted, plan, env, library, flags)])
+        else:
+            held = f"It has {_named(entries)}." if entries else "It has no runs; name another store with -o."
+            raise InputError(
+                f"{wanted!r} is neither a config file nor an entry{f' on {env}' if env else ''} in {store}. {held} "
+                "A preset needs --env and --lib."
+            )
+    if not any(isinstance(each[0], Side) for each in options) and (lib or any(flattened(flags).values())):
+        raise InputError(
+            "A and B are stored entries, which flags such as --lib, --steps and --set cannot change. Leave those out, "
+            "or give configs."
+        )
+    a, b = (each if isinstance(each, Side) else _stored(each, plan) for each in _only_pair(*options))
+    _require_one_task(a, b)
+    if a.name == b.name:
+        a, b = (replace(side, name=f"{side.name} in {side.entry.library.title}") for side in (a, b))
+    return a, b
+
+
+def _configured(
+    letter: str, config: str | Mapping[str, Any], plan: Planner, env: Any, library: str | None, flags: Mapping[str, Any]
+) -> Side:
+    request = make_request(config, env, libraries=library, **flags)
+    made = plan(request)
+    if len(made.entries) != 1:
+        raise InputError(
+            f"{config if isinstance(config, str) else letter} stands for {len(made.entries)} entries, such as "
+            f"{in_words(entry.name for entry in made.entries[:3])}, and a side of an ablation is one. Choose with "
+            "--lib and --env, or `rlcompare run` it and name two of its entries."
+        )
+    made.require_supported()
+    (entry,) = made.entries
+    name = entry.label or (config if isinstance(config, str) else letter)
+    return Side(name, replace(entry, label=name), request)
+
+
+def _matching(text: str, entries: Sequence[Mapping[Any, Any]], env: Any) -> list[Mapping[Any, Any]]:
+    """Find entries by their name in `compare`, their label or their id, or else by words that describe them."""
+    there = [entry for entry in entries if not env or env in (entry["env"], entry["task_name"], _env_id(entry))]
+    exact = [
+        entry
+        for entry in there
+        if text in (entry["name"], entry["label"]) or (len(text) >= _LEAST_OF_ID and entry["entry_id"].startswith(text))
+    ]
+    words = set(text.replace(":", " ").split())
+    traits = ("library", "library_version", "algorithm", "mode", "label", "env")
+    return exact or [entry for entry in there if words and words <= {entry[trait] for trait in traits}]
+
+
+def _env_id(entry: Mapping[Any, Any]) -> Any:
+    return (
+        next(iter(parsed(entry["spec"]).get("envs", ())), {}).get("id") if entry["protocol"] == OWN_PROTOCOL else None
+    )
+
+
+def _only_pair(for_a: Sequence[Any], for_b: Sequence[Any]) -> tuple[Any, Any]:
+    """A name may stand for an entry on each of several tasks, as long as the two names meet on just one."""
+
+    def key(option: Any, name: str) -> str:
+        return getattr(option.entry, name) if isinstance(option, Side) else option[name]
+
+    pairs = list(product(for_a, for_b))
+    if len(pairs) > 1:
+        alike = [(a, b) for a, b in pairs if key(a, "task_id") == key(b, "task_id")]
+        pairs = [(a, b) for a, b in alike if key(a, "entry_id") != key(b, "entry_id")] or pairs
+    if len(pairs) > 1:
+        stored = {option["entry_id"]: option for pair in pairs for option in pair if not isinstance(option, Side)}
+        raise InputError(
+            f"A and B could be any of {_named(list(stored.values()))}. Choose with --env, a full name or an id."
+        )
+    return pairs[0]
+
+
+def _named(entries: Sequence[Mapping[Any, Any]]) -> str:
+    names = [f"{entry['name']!r} on {entry['task_name']} ({entry['entry_id'][:8]})" for entry in entries]
+    more = [f"{len(names) - _MOST_LISTED} more"] if len(names) > _MOST_LISTED else []
+    return in_words([*names[:_MOST_LISTED], *more])
+
+
+def _stored(row: Mapping[Any, Any], plan: Planner) -> Side:
+    if row["protocol"] != OWN_PROTOCOL:
+        raise InputError(f"{row['name']} was imported, so no variant of it can be trained. Give a config for it.")
+    (entry,) = plan(request_for(parsed(row["spec"]))).entries
+    if entry.entry_id != row["entry_id"]:
+        then = parsed(row["versions"])
+        changes = [
+            f"{name} was {then.get(name)} and is {now}" for name, now in entry.versions.items() if then.get(name) != now
+        ]
+        raise InputError(
+            f"{row['name']} would not train today as it did: "
+            f"{in_words(changes) if changes else 'its environment, its adapter or a file that it reads has changed'}. "
+            "Its variants would differ from it in that too. `rlcompare run` it again, and name the new entry."
+        )
+    return Side(row["name"], replace(entry, label=None if pd.isna(row["label"]) else row["label"]))
+
+
+def _require_one_task(a: Side, b: Side) -> None:
+    if a.entry.task_id == b.entry.task_id:
+        return
+    of_a, of_b = (
+        flattened({"env": spec["envs"][0], "steps": spec["steps"], "evaluation": spec["evaluation"]})
+        for spec in (a.entry.spec, b.entry.spec)
+    )
+    differing = [
+        f"{name} ({json.dumps(of_a.get(name))} and {json.dumps(of_b.get(name))})"
+        for name in {**of_a, **of_b}
+        if of_a.get(name) != of_b.get(name)
+    ]
+    raise InputError(
+        f"{a.name} and {b.name} differ in {in_words(differing or ['their dataset'])}, so their scores do not compare. "
+        "Both need one environment, budget and evaluation; for configs, --env, --steps and --eval-every give them that."
+    )
