@@ -14,7 +14,7 @@ from rlcompare.analysis.wording import counted, listed
 from rlcompare.plan.variants import ALGORITHM, LIBRARY, Chain, Difference
 from rlcompare.studies.ablating.sides import Side
 
-_NO_REMAINDER = {
+_NO_REMAINDER: dict[str, Any] = {
     **{"effect": 0.0, "low": math.nan, "high": math.nan},
     **{"verdict": None, "cause": False, "reason": "", "by_seed": []},
 }

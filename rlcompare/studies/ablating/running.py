@@ -94,7 +94,7 @@ def ablate(
             raise InputError(f"{sides[0].name} and {sides[1].name} run the same library with the same settings.")
         chosen = _seeds(seeds, sides, stored if fresh_seeds else None)
         key = digest(sides[0].entry.entry_id, sides[1].entry.entry_id, measure)
-        looks = next((record["looks"] for record in records if record["id"] == key), [])
+        looks: list[list[int]] = next((record["looks"] for record in records if record["id"] == key), [])
         looks += [] if chosen in looks else [chosen]
         level = attribution.span_level(count, looks.index(chosen) + 1)
 
@@ -103,7 +103,8 @@ def ablate(
         trainer = Trainer(pool, ablation_store(store), False, shown, controls, slurm=placed(on, slurm, written))
         bench = Bench(chain, chosen, measure, store, trainer, jobs is not None)
         first = attribution.first_points(count, chain.implementation, each)
-        record = findings.planned(*sides, chain) | {"id": key, "measure": measure, "seeds": chosen, "looks": looks}
+        record = findings.planned(*sides, chain)
+        record |= {"id": key, "measure": measure, "seeds": chosen, "looks": looks}
         record |= {"level": level, "margin": margin, "cost": bench.cost(first) | {"trained": 0, "reused": 0}}
         if chosen != looks[0]:
             record["notes"].append("It was judged on other seeds before, so the intervals allow for a further look.")

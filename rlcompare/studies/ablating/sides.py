@@ -101,10 +101,9 @@ def _matching(text: str, entries: Sequence[Mapping[Any, Any]], env: Any) -> list
     return exact or [entry for entry in there if words and words <= {entry[trait] for trait in traits}]
 
 
-def _env_id(entry: Mapping[Any, Any]) -> Any:
-    return (
-        next(iter(parsed(entry["spec"]).get("envs", ())), {}).get("id") if entry["protocol"] == OWN_PROTOCOL else None
-    )
+def _env_id(entry: Mapping[Any, Any]) -> str | None:
+    """The id as the spec has it, with any module in front."""
+    return parsed(entry["spec"])["envs"][0]["id"] if entry["protocol"] == OWN_PROTOCOL else None
 
 
 def _only_pair(for_a: Sequence[Any], for_b: Sequence[Any]) -> tuple[Any, Any]:
