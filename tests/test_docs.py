@@ -93,12 +93,13 @@ def test_every_column_and_check_is_described():
     assert [name for name in CHECKS if f"`{name}`" not in plugins] == []
 
 
-def test_the_study_file_of_the_manual_plans(tmp_path):
-    (study,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "studies.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize(("place", "runs"), [(0, 3 * 2 * 2 * 10), (1, 3 * 2 * 8)])
+def test_the_study_files_of_the_manual_plan(tmp_path, place, runs):
+    study = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "studies.md").read_text(), re.DOTALL)[place]
     (tmp_path / "study.yaml").write_text(study)
     made = plan(tmp_path / "study.yaml")
     made.require_supported()
-    assert len(made.runs) == 3 * 2 * 2 * 10
+    assert len(made.runs) == runs
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

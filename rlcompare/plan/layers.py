@@ -72,7 +72,7 @@ class Catalog:
             layers.append(Sourced(recipe, name))
             name = recipe.algorithm
         if name in self._presets and name not in self._algorithms:
-            recipe = _read_recipe(self._presets[name])
+            recipe = _read_preset(self._presets[name])
             preset, name = Sourced(recipe, f"The preset {name}", is_preset=True), recipe.algorithm
         if name not in self._algorithms:
             name = name.lower()
@@ -116,7 +116,7 @@ class Catalog:
         return [
             (name, preset)
             for name, path in ordered
-            if (preset := _shipped(algorithm, path) if path.parent == SHIPPED else _read_recipe(path))
+            if (preset := _shipped(algorithm, path) if path.parent == SHIPPED else _read_preset(path))
             and preset.algorithm == algorithm
         ]
 
@@ -129,6 +129,12 @@ def _shipped(algorithm: str, path: Path) -> Recipe | None:
 
 def _read_recipe(path: Path) -> Recipe:
     return Recipe.parse(read_config(path), str(path))
+
+
+def _read_preset(path: Path) -> Recipe:
+    if (preset := _read_recipe(path)).varies:
+        raise InputError(f"{path} is a preset, which has one value for each setting. Put grid and variants in a study.")
+    return preset
 
 
 def latest(values: Iterable[Any], default: Any = None) -> Any:

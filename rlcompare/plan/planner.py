@@ -12,7 +12,7 @@ from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library, Published
 from rlcompare.errors import InputError
-from rlcompare.plan import inputs
+from rlcompare.plan import grids, inputs
 from rlcompare.plan.devices import pays_on_a_gpu
 from rlcompare.plan.entries import Entry, Plan
 from rlcompare.plan.facts import EnvFacts
@@ -70,6 +70,9 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
         raise InputError(f"The study has {runs:,} runs, and a plan holds at most {MOST_RUNS:,}. Split it.")
     catalog = Catalog(registry, libraries)
     choices = [catalog.choice(item, request) for item in study.algorithms]
+    if grids.exceeds(choices, MOST_RUNS * len(choices) // runs):
+        raise InputError(f"The study's grid has more runs than the {MOST_RUNS:,} that a plan holds. Split it.")
+    choices = [each for choice in choices for each in grids.spread(choice)]
     _require_offered([choice for choice in choices if not choice.owner], libraries, registry)
     owners = {choice.owner: _owners(choice.owner, libraries, study, registry) for choice in choices if choice.owner}
     notices = list(registry.problems.values())
@@ -99,7 +102,8 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
                 )
             placed = {"device": _device(study.device, entry, made, has_gpu), **{k: v.path for k, v in start.items()}}
             entry = replace(entry, inputs=start | data, spec={**entry.spec, **placed})
-            entries.setdefault(entry.entry_id, entry)
+            if (kept := entries.setdefault(entry.entry_id, entry)).label != entry.label:
+                notices.append(f"{entry.name} comes to the same values as {kept.name}, and runs under that name alone.")
             if (agreed := _budget_and_interval(draft, stride)) != _budget_and_interval(draft, draft.n_envs):
                 notices.append(
                     f"To suit every n_envs on {entry.env.id}, the budget is {agreed[0]} and the interval {agreed[1]}. "

@@ -40,7 +40,9 @@ class Written:
         try:
             return setting_value(self.declared[name], value, budget)
         except ValueError as error:
-            raise InputError(sentence(sourced.source if sourced else "", f"{name} {error}")) from None
+            problem = sentence(sourced.source if sourced else "", f"{name} {error}")
+            hint = " To run several values, list them under `grid` in a study." * isinstance(value, list)
+            raise InputError(problem + hint) from None
 
     def resolve(self, budget: int, here: Conditions, in_study: Conditions = ()) -> dict[str, Any]:
         """Return the settings that count on an environment. One that the user gave to no effect is refused."""

@@ -1,12 +1,13 @@
 """The shape of a study and of a preset. The values of settings are checked later, once the algorithm is known."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from numbers import Real
 from os import PathLike, fspath
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from rlcompare.errors import InputError
 from rlcompare.spec import values
@@ -17,6 +18,7 @@ from rlcompare.spec.sections import sentence as sentence
 
 MATCHED_MODE, DEFAULTS_MODE = MODES = ("matched", "defaults")
 MOST_SEEDS = 100_000
+MOST_AXES = 32
 
 
 def listed(value: Any) -> list[Any]:
@@ -28,6 +30,16 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, list | tuple | range):
         return [fspath(item) if isinstance(item, PathLike) else item for item in value]
     return [value]
+
+
+def alternatives(value: Any) -> list[Any]:
+    """Read the values that one setting is to take in turn. Each may itself be a list."""
+    if not isinstance(value, list | tuple | range) or not value:
+        raise ValueError(f"must list its values in brackets, as in [0.9, 0.99], not {value!r}")
+    for text, count in Counter(map(repr, value)).items():
+        if count > 1:
+            raise ValueError(f"lists {text} twice. A value that is a list needs brackets of its own: [[64, 64], [32]]")
+    return list(value)
 
 
 def _seeds(value: Any) -> list[int]:
@@ -143,7 +155,44 @@ class Layer(Section):
         return data
 
 
-class Recipe(Layer):
+class Gridded(Layer):
+    #: Several values for each of some settings. Every combination is run.
+    grid: dict[str, Annotated[list[Any], BeforeValidator(alternatives)]] = {}
+
+    @model_validator(mode="after")
+    def _one_place_each(self) -> Self:
+        if len(self.grid) > MOST_AXES:
+            raise ValueError(f"has {len(self.grid):,} settings in its grid, and the limit is {MOST_AXES}")
+        if both := sorted(self.grid.keys() & self.settings.keys()):
+            raise ValueError(f"gives {both[0]} under both settings and grid: keep one")
+        return self
+
+
+def _variants(value: Any) -> Any:
+    """They are a mapping by label, or a list in which each has its own."""
+    if not isinstance(value, Mapping):
+        return value
+    bodies = {label: {} if body is None else body for label, body in value.items()}
+    return [{"label": label, **body} if isinstance(body, Mapping) else body for label, body in bodies.items()]
+
+
+class Varied(Gridded):
+    #: Sets of values that are run in turn, each under its label.
+    variants: Annotated[list[Gridded], BeforeValidator(_variants)] = []
+
+    @model_validator(mode="after")
+    def _told_apart(self) -> Self:
+        for label, count in Counter(variant.label for variant in self.variants).items():
+            if not label or count > 1:
+                raise ValueError("must give each of its variants a label of its own")
+        return self
+
+    @property
+    def varies(self) -> bool:
+        return bool(self.grid or self.variants)
+
+
+class Recipe(Varied):
     """An algorithm with values of its own. In a study, a plain text names an algorithm, a preset or a file."""
 
     shorthand = "algorithm"
@@ -152,7 +201,7 @@ class Recipe(Layer):
     default_for: Annotated[list[str], Listed] = []
 
 
-class Study(Layer):
+class Study(Varied):
     synonyms: ClassVar[dict[str, str]] = {
         "lib": "libraries",
         "library": "libraries",

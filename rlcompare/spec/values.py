@@ -1,8 +1,9 @@
 """Turning values as people type them into one form each, so that equal specs are equal as data.
 
-Every function raises ValueError with the end of a sentence, such as "must be at most 1, not 9.9".
+A bad value raises ValueError with the end of a sentence, such as "must be at most 1, not 9.9".
 """
 
+import json
 import math
 import re
 from collections.abc import Mapping
@@ -96,6 +97,11 @@ def setting_value(setting: Setting, value: Any, budget: int) -> Any:
         case "schedule":
             points = [[step, _within(setting, number(level))] for step, level in _points(value, budget)]
             return points if len({level for _, level in points}) > 1 else points[0][1]
+
+
+def assignment(name: str, value: Any) -> str:
+    """Write a setting and its value for people to read, much as `--set` takes them."""
+    return f"{name}={json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)}".replace('"', "")
 
 
 def _within(setting: Setting, value: float) -> float:

@@ -82,6 +82,8 @@ def own_experiment(name: str, written: Mapping[str, Any], path: Path) -> Experim
     study = Study.parse({key: value for key, value in written.items() if key not in _Conditions.model_fields}, source)
     if any(len(part) != 1 for part in (study.algorithms, study.envs, study.mode)):
         raise InputError(f"{source} must have one algorithm, one env and one mode. (RLlib's experiments have `run`.)")
+    if study.varies or study.algorithms[0].varies:
+        raise InputError(f"{source} cannot have a grid or variants. Write an experiment for each.")
     env = with_zoo_changes(study.envs[0], study.algorithms, path.parent)
     request = Request(study.model_copy(update={"envs": [env]}), Layer(), source, path.parent)
     criteria = Criteria(
