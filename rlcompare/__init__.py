@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from rlcompare.studies.scoring import evaluate
     from rlcompare.studies.status import status
     from rlcompare.studies.training import run
+    from rlcompare.studies.tuning.running import tune
 
 _MODULES = {
     "adapter.agent": ["Act", "Agent", "Environments", "Layout", "Schedule", "Setup", "Step", "Transitions", "value_at"],
@@ -102,6 +103,7 @@ _MODULES = {
     "studies.scoring": ["evaluate"],
     "studies.status": ["status"],
     "studies.training": ["run"],
+    "studies.tuning.running": ["tune"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

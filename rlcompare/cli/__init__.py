@@ -21,6 +21,7 @@ COMMANDS = {
     "explain": "explain",
     "probe": "probe",
     "check": "check",
+    "tune": "tune",
     "compare": "compare",
     "ablate": "ablate",
     "plot": "plot",

@@ -13,6 +13,8 @@ from rlcompare.errors import InputError
 
 DEFAULT_STORE = "results"
 FINISHED_FOLDER, UNFINISHED_FOLDER, LOCKS_FOLDER = "runs", "unfinished", "locks"
+#: Where `tune` keeps its trials, as a store of their own, and the presets of its winners.
+TRIALS_FOLDER, PRESETS_FOLDER = "trials", "presets"
 LOG_FILE, SNAPSHOT_FILE = "log.txt", "snapshot.zip"
 #: Lies in the folder of an attempt that was forced.
 FORCED_FILE = "forced"

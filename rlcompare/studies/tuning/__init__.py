@@ -1,0 +1,1 @@
+"""`rlcompare tune`: the same search for each library, and a judgement of the winners on fresh seeds."""
