@@ -46,7 +46,7 @@ def write_preset(entry: Entry, folder: Path, origin: str) -> Path:
     """Write every value of an entry, so that no other preset shows through. Another result gets another name."""
     words = f"{entry.library.name} {entry.algorithm.name} {entry.env.id} {entry.entry_id[:8]}"
     path = folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', words)}.yaml"
-    preset = {"algorithm": entry.algorithm.name, "label": entry.label}
+    preset: dict[str, Any] = {"algorithm": entry.algorithm.name, "label": entry.label}
     preset |= {key: entry.spec[key] for key in ("steps", "evaluation", "native")} | {"settings": _settings(entry)}
     yaml = YAML(typ="safe", pure=True)
     yaml.representer.sort_base_mapping_type_on_output = False

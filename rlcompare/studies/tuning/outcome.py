@@ -65,7 +65,7 @@ def _winner(search: Search, preset: Path, comparison: Comparison) -> dict[str, A
     assert search.winner
     tuned, untuned = search.winner.entry.entry_id, search.untuned.entry_id
     means = comparison.entries.set_index("entry_id").get(next(iter(comparison.measures), ""), {})
-    verdicts = {}
+    verdicts: dict[tuple[str, str], str] = {}
     for a, b, verdict in comparison.comparisons[["a_entry", "b_entry", "verdict"]].to_numpy():
         verdicts |= {(a, b): verdict, (b, a): {BETTER: WORSE, WORSE: BETTER}.get(verdict, verdict)}
     ends = Counter(trial.status for trial in search.trials)
