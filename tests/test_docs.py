@@ -66,7 +66,7 @@ def algorithm_tables():
         markdown(["Algorithm", *shipped], lines),
         LEGEND,
         "## Settings of their own",
-        "Beside those that they [share](settings.md). `rlcompare explain` shows all of an algorithm's, with their values.",
+        "Beside those that they [share](settings.md). `rlcompare explain` shows them all, with their values.",
         markdown(["Algorithm", "Setting", "Default", "Meaning"], own.values()),
         "## Refused",
         markdown(["Library", "Algorithm", "Why"], refused),

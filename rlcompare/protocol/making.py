@@ -37,7 +37,7 @@ def registered_id(written: str) -> str:
     module, colon, name = written.rpartition(":")
     if colon:
         import_user_module(module)
-    elif name not in gymnasium.registry:
+    elif not any(known.startswith(f"{name}-v") or known == name for known in gymnasium.registry):
         families.register(name)
     families.refuse_retired(name)
     if name in gymnasium.registry:
