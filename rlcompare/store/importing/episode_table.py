@@ -16,7 +16,7 @@ from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, RUNNING
 REQUIRED = ("library", "algorithm", "env", "seed", "step", "episode_return")
 #: Rows that agree in all of these are one run.
 _TEXT_KEYS = ("library", "algorithm", "env", "label", "library_version", "entry_id", "task_id", "run_id", "status")
-_COUNTS = ("episode", "episode_length", "train_episodes")
+_COUNTS = ("episode", "episode_length", "train_episodes", "actual_step")
 _NUMERIC = ("seed", "step", "episode_return", "budget", "train_seconds", *_COUNTS)
 COLUMNS = (*_TEXT_KEYS, *_NUMERIC, "terminated", "success", "protocol", TRAINING_RETURN)
 
