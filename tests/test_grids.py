@@ -75,3 +75,20 @@ def test_points_that_come_to_the_same_values_are_reported():
 def test_a_bad_grid_is_refused(study, message):
     with pytest.raises(InputError, match=message):
         entries(**study)
+
+
+def test_an_algorithm_runs_on_its_own_environments_unless_the_command_names_some():
+    own = {"algorithm": "a2c", "envs": ["Pendulum-v1", "CartPole-v1"], "grid": {"vf_coef": [1, 2]}}
+    study = {"lib": "sb3", "algorithms": ["ppo", own], "env": "CartPole-v1"}
+
+    def pairs(*given):
+        return [(entry.algorithm.name, entry.env.id, entry.env.max_episode_steps) for entry in plan(*given).entries]
+
+    assert sorted(pairs(study, None, {"max_episode_steps": 50})) == [
+        *[("a2c", "CartPole-v1", 50)] * 2,
+        *[("a2c", "Pendulum-v1", 50)] * 2,
+        ("ppo", "CartPole-v1", 50),
+    ]
+    assert {env for _, env, _ in pairs(study, "Acrobot-v1")} == {"Acrobot-v1"}
+    with pytest.raises(InputError, match="No environment for ppo"):
+        plan({**study, "env": None})

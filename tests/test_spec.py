@@ -97,7 +97,7 @@ def test_a_study_as_people_save_it_gives_the_same_runs(saved, content):
         ("# é".encode("latin-1") + b"\n" + STUDY.encode(), "s.yaml", "save it as UTF-8"),
         ("- ppo", "s.yaml", "must be a mapping"),
         ("", "s.yaml", "is empty"),
-        ("algorithm: ppo", "s.yaml", "names no environment"),
+        ("algorithm: ppo", "s.yaml", "names no environment for ppo"),
     ],
 )
 def test_a_faulty_file_is_refused_with_the_cause(saved, content, name, message):

@@ -14,11 +14,11 @@ from rlcompare.registry import Registry, algorithms_of
 from rlcompare.spec.files import read_config
 from rlcompare.spec.preset_files import SHIPPED, all_presets, is_config_path
 from rlcompare.spec.request import Request
-from rlcompare.spec.study import Layer, Recipe, is_foreign, sentence
+from rlcompare.spec.study import Item, Layer, Recipe, is_foreign, sentence
 from rlcompare.spec.zoo_files import ZooFile, read_zoo_file
 
 
-class Preset(Recipe):
+class Preset(Item):
     """An item of a study that is its own preset, so that no preset of the environment's lies beneath it."""
 
 

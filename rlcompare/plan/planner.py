@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from importlib import metadata
@@ -65,29 +65,25 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
     folder = Path() if "libraries" in request.flags.model_fields_set else request.folder
     libraries = registry.select(study.libraries, folder)
     named = {registry.declared(Selector.parse(name).name).name for name in study.libraries if name.lower() != "all"}
-    factors: tuple[Sized, ...] = (libraries, study.algorithms, study.envs, study.mode, study.seeds)
-    if (runs := math.prod(map(len, factors))) > MOST_RUNS:
-        raise InputError(f"The study has {runs:,} runs, and a plan holds at most {MOST_RUNS:,}. Split it.")
     catalog = Catalog(registry, libraries)
-    choices = [catalog.choice(item, request) for item in study.algorithms]
-    if grids.exceeds(choices, MOST_RUNS * len(choices) // runs):
-        raise InputError(f"The study's grid has more runs than the {MOST_RUNS:,} that a plan holds. Split it.")
-    choices = [each for choice in choices for each in grids.spread(choice)]
+    tasks = _choices_by_env(request, catalog, len(libraries))
+    choices = [choice for _, on_it in tasks for choice in on_it]
     _require_offered([choice for choice in choices if not choice.owner], libraries, registry)
     owners = {choice.owner: _owners(choice.owner, libraries, study, registry) for choice in choices if choice.owner}
     notices = list(registry.problems.values())
-    envs = list(zip(study.envs, inspect(study.envs), strict=True))
+    inspected = inspect([env for env, _ in tasks])
 
     rivals = defaultdict(list)
-    for (env, facts), choice, mode in product(envs, choices, study.mode):
-        stack = catalog.stack(choice, facts)
-        for library, algorithm in able(owners.get(choice.owner or "", libraries), named, choice, facts, mode, notices):
-            draft = _draft(library, algorithm, mode, env, facts, stack)
-            rivals[env.model_dump_json(), draft.steps].append(draft)
+    for (env, on_it), facts in zip(tasks, inspected, strict=True):
+        for choice, mode in product(on_it, study.mode):
+            stack, candidates = catalog.stack(choice, facts), owners.get(choice.owner or "", libraries)
+            for library, algorithm in able(candidates, named, choice, facts, mode, notices):
+                draft = _draft(library, algorithm, mode, env, facts, stack)
+                rivals[env.model_dump_json(), draft.steps].append(draft)
 
     libraries += [library for each in owners.values() for library in each]
     versions = {library.title: installed_versions(library) | _common_versions() for library in libraries}
-    conditions = set().union(*(facts.conditions for _, facts in envs))
+    conditions = set().union(*(facts.conditions for facts in inspected))
     start = {"init_from": inputs.policy(study.init_from)} if study.init_from else {}
     datasets = cache(lambda name: inputs.dataset(name, request.folder))
     entries: dict[str, Entry] = {}
@@ -110,6 +106,23 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
                     "A command with fewer entries needs these as --steps and --eval-every to share runs with this one."
                 )
     return Plan(tuple(entries.values()), tuple(study.seeds), tuple(dict.fromkeys(notices)))
+
+
+def _choices_by_env(request: Request, catalog: Catalog, libraries: int) -> list[tuple[Env, list[Choice]]]:
+    """Return each environment with what runs on it, grids spread. A study that is too large is refused beforehand."""
+    study = request.study
+    repeats = libraries * len(study.mode) * len(study.seeds)
+    if (runs := repeats * sum(len(study.envs_of(item)) for item in study.algorithms)) > MOST_RUNS:
+        raise InputError(f"The study has {runs:,} runs, and a plan holds at most {MOST_RUNS:,}. Split it.")
+    items = [(catalog.choice(item, request), study.envs_of(item)) for item in study.algorithms]
+    if grids.exceeds([choice for choice, envs in items for _ in envs], MOST_RUNS // repeats):
+        raise InputError(f"The study's grid has more runs than the {MOST_RUNS:,} that a plan holds. Split it.")
+    tasks: dict[str, tuple[Env, list[Choice]]] = {}
+    for choice, envs in items:
+        points = list(grids.spread(choice))
+        for env in envs:
+            tasks.setdefault(env.model_dump_json(), (env, []))[1].extend(points)
+    return list(tasks.values())
 
 
 def _device(asked: str, entry: Entry, rivals: list[Entry], has_gpu: Callable[[], bool]) -> str:

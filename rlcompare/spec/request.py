@@ -70,15 +70,20 @@ def make_request(
     given = Study.parse(merged(_given({**flags, "envs": env}), sections), "")
     chosen = {name: getattr(given, name) for name in given.model_fields_set - set(Layer.model_fields)}
     study = study.model_copy(update=chosen)
-    if not study.algorithms or not study.envs:
-        missing = "environment" if study.algorithms else "algorithm"
+    homeless = [item.algorithm for item in study.algorithms if not study.envs_of(item)]
+    if homeless or not study.algorithms:
+        missing = f"environment for {homeless[0]}" if homeless else "algorithm"
         where = f"{source} names no {missing}" if source else f"No {missing} is named"
         raise InputError(f"{where}. Give ALGO and ENV, as in `ppo CartPole-v1`, or a study with algorithms and envs.")
     if not isinstance(env_changes, Mapping):
         raise InputError("--set env takes a key of the environment, as in env.kwargs.size=8.")
-    envs = [Env.parse(merged(env.model_dump(), env_changes), "--set env") for env in study.envs]
-    envs = [with_zoo_changes(env, study.algorithms, folder) for env in envs]
-    return Request(study.model_copy(update={"envs": envs}), given, source, folder)
+
+    def changed(envs: list[Env]) -> list[Env]:
+        envs = [Env.parse(merged(each.model_dump(), env_changes), "--set env") for each in envs]
+        return [with_zoo_changes(each, study.algorithms, folder) for each in envs]
+
+    items = [item.model_copy(update={"envs": [] if given.envs else changed(item.envs)}) for item in study.algorithms]
+    return Request(study.model_copy(update={"algorithms": items, "envs": changed(study.envs)}), given, source, folder)
 
 
 def _is_study(name: Any) -> bool:

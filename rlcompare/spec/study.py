@@ -193,7 +193,7 @@ class Varied(Gridded):
 
 
 class Recipe(Varied):
-    """An algorithm with values of its own. In a study, a plain text names an algorithm, a preset or a file."""
+    """An algorithm with values of its own."""
 
     shorthand = "algorithm"
     algorithm: str
@@ -201,16 +201,23 @@ class Recipe(Varied):
     default_for: Annotated[list[str], Listed] = []
 
 
+class Item(Recipe):
+    """One of a study's algorithms. A plain text names an algorithm, a preset or a file."""
+
+    synonyms: ClassVar[dict[str, str]] = {"env": "envs", "environments": "envs"}
+    #: In place of the study's.
+    envs: Annotated[list[Env], Listed] = []
+
+
 class Study(Varied):
     synonyms: ClassVar[dict[str, str]] = {
         "lib": "libraries",
         "library": "libraries",
         "algorithm": "algorithms",
-        "env": "envs",
-        "environments": "envs",
+        **Item.synonyms,
     }
     libraries: Annotated[list[str], Listed, Field(min_length=1)] = ["all"]
-    algorithms: Annotated[list[Recipe], Listed] = []
+    algorithms: Annotated[list[Item], Listed] = []
     envs: Annotated[list[Env], Listed] = []
     seeds: Annotated[list[int], BeforeValidator(_seeds)] = [0]
     mode: Annotated[
@@ -234,6 +241,9 @@ class Study(Varied):
             data["mode"] = MODES
         data.pop("default_for", None)  # So that a copy of a preset is a config like any other.
         return super().rearranged(data)
+
+    def envs_of(self, item: Item) -> list[Env]:
+        return item.envs or self.envs
 
 
 def is_foreign(data: Any) -> bool:

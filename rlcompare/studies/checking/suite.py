@@ -80,12 +80,14 @@ def own_experiment(name: str, written: Mapping[str, Any], path: Path) -> Experim
     if passing.min_steps and not stop.seconds:
         raise InputError(f"{source}: min_steps counts the steps within a time limit. Add stop.seconds.")
     study = Study.parse({key: value for key, value in written.items() if key not in _Conditions.model_fields}, source)
-    if any(len(part) != 1 for part in (study.algorithms, study.envs, study.mode)):
+    envs = [env for item in study.algorithms for env in study.envs_of(item)]
+    if any(len(part) != 1 for part in (study.algorithms, envs, study.mode)):
         raise InputError(f"{source} must have one algorithm, one env and one mode. (RLlib's experiments have `run`.)")
     if study.varies or study.algorithms[0].varies:
         raise InputError(f"{source} cannot have a grid or variants. Write an experiment for each.")
-    env = with_zoo_changes(study.envs[0], study.algorithms, path.parent)
-    request = Request(study.model_copy(update={"envs": [env]}), Layer(), source, path.parent)
+    env = with_zoo_changes(envs[0], study.algorithms, path.parent)
+    item = study.algorithms[0].model_copy(update={"envs": []})
+    request = Request(study.model_copy(update={"algorithms": [item], "envs": [env]}), Layer(), source, path.parent)
     criteria = Criteria(
         least_return=passing.min_return,
         measure=passing.measure,
