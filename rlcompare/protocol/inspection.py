@@ -15,13 +15,14 @@ import numpy as np
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from rlcompare.errors import RunError
+from rlcompare.process import described
 from rlcompare.protocol import atari
 from rlcompare.protocol.actions import Actions, BoxActions, actions_for
 from rlcompare.protocol.families import family_of
 from rlcompare.protocol.instances import Instance
 from rlcompare.protocol.making import registered_id
 from rlcompare.protocol.observations import Observations
-from rlcompare.protocol.processes import PROCESSES, described
+from rlcompare.protocol.processes import PROCESSES
 from rlcompare.protocol.stepping import Isolated, call, close
 from rlcompare.protocol.trials import WELL_BEHAVED, behaviour, random_action
 from rlcompare.protocol.watchdog import HUNG, WATCHDOG

@@ -1,12 +1,8 @@
-"""What the processes that run the user's code have in common."""
+"""How the processes that run the user's code are started."""
 
 import multiprocessing
 import sys
 from typing import Any
-
-from rlcompare.process import described, end_with_parent
-
-__all__ = ["PROCESSES", "described", "end_with_parent"]
 
 #: Forking is cheap and starts from warm imports, but only Linux makes it safe.
 PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")

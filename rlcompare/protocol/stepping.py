@@ -9,8 +9,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from rlcompare.errors import RunError
+from rlcompare.process import described, end_with_parent
 from rlcompare.protocol.instances import Instance
-from rlcompare.protocol.processes import PROCESSES, described, end_with_parent
+from rlcompare.protocol.processes import PROCESSES
 from rlcompare.protocol.watchdog import WATCHDOG
 
 

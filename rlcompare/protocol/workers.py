@@ -13,8 +13,7 @@ import numpy as np
 
 from rlcompare.adapter.agent import Environments, Step
 from rlcompare.errors import RunError
-from rlcompare.process import seed_globals
-from rlcompare.protocol.processes import described, end_with_parent
+from rlcompare.process import described, end_with_parent, seed_globals
 from rlcompare.protocol.seeding import AGENT, derived_seed
 
 if TYPE_CHECKING:

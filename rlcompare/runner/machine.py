@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 _GROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -20,6 +21,12 @@ def memory_limit() -> float:
     """Return the bytes that this process's control groups allow, or infinity."""
     limits = [*_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     return min((limit for (limit,) in limits), default=math.inf)
+
+
+def how_many_fit(needs: Sequence[int], room: float, most: int) -> int:
+    """Count how many fit, up to `most`, even if the neediest come together."""
+    fitting = sum(total <= room for total in accumulate(sorted(needs, reverse=True)))
+    return most if fitting == len(needs) else min(fitting, most)
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:

@@ -1,4 +1,4 @@
-"""Whether the replay buffers of the runs that train at once fit in memory."""
+"""How many runs have room in memory at once."""
 
 from collections.abc import Sequence
 
@@ -6,27 +6,29 @@ import psutil
 
 from rlcompare.errors import InputError
 from rlcompare.plan import Entry, Run
-from rlcompare.runner.machine import memory_limit
+from rlcompare.runner.machine import how_many_fit, memory_limit
 
 #: The rest is left to the libraries themselves and to the system.
 _SHARE = 0.85
 #: For a transition's action, reward and flags.
 _OTHER_BYTES = 64
+#: What a worker takes beside its replay and the pages that it shares with the server.
+_WORKER_BYTES = 300 * 2**20
 
 
 def jobs_that_fit(runs: Sequence[Run], jobs: int, is_chosen: bool, memory: int | None = None) -> int:
-    """Return how many of the runs may train at once. Fewer than `jobs` is an error if the user chose that number.
+    """Return how many of the runs may train at once. `memory` is in bytes, and is this machine's unless given.
 
-    `memory` is in bytes, and is this machine's unless given.
+    Replay buffers that cannot fit are refused: one alone, or `jobs` of them if the user chose that number.
     """
     room = _SHARE * (memory or total_memory())
     largest = sorted(runs, key=lambda run: replay_bytes(run.entry), reverse=True)[:jobs]
     needs = [replay_bytes(run.entry) for run in largest]
-    if sum(needs) <= room:
+    fitting = how_many_fit(needs, room, jobs)
+    if is_chosen and fitting == jobs:
         return jobs
-    fitting = sum(sum(needs[: count + 1]) <= room for count in range(len(needs)))
     if fitting and not is_chosen:
-        return fitting
+        return max(1, how_many_fit([_WORKER_BYTES + need for need in needs], room, jobs))
     entry = largest[0].entry
     size = int(room / (len(needs) if fitting else 1) / _transition_bytes(entry))
     together = f", and {len(needs)} runs at once need {sum(needs) / 1e9:.1f} GB" if fitting else ""
@@ -42,10 +44,6 @@ def replay_bytes(entry: Entry) -> int:
 
 def total_memory() -> float:
     return min(psutil.virtual_memory().total, memory_limit())
-
-
-def usable_memory() -> float:
-    return _SHARE * total_memory()
 
 
 def _transition_bytes(entry: Entry) -> int:

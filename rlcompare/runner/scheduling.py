@@ -2,15 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate
 
 from rlcompare.plan import Entry, Run
-from rlcompare.runner.memory import replay_bytes, usable_memory
+from rlcompare.runner.machine import how_many_fit
 
 #: Orders of magnitude on one core, with small networks.
 _START_SECONDS, _STEP_SECONDS, _UPDATE_SECONDS, _IMAGE_FACTOR = 2.0, 5e-4, 5e-3, 10
-#: What a worker takes beside its replay and the pages that it shares with the server.
-_WORKER_BYTES = 300 * 2**20
 _SIMULATORS: dict[str | None, tuple[str, ...]] = {"Atari": ("ale_py", "cv2"), "MuJoCo": ("gymnasium.envs.mujoco",)}
 
 
@@ -38,12 +35,7 @@ def longest_first(runs: Sequence[Run]) -> list[Run]:
 
 def jobs_for_cores(runs: Sequence[Run], cores: int) -> int:
     """Return how many of the runs may train at once, if each process that they start is to have a core."""
-    return _fitting([_cores_needed(run.entry) for run in runs], cores, cores)
-
-
-def jobs_for_memory(runs: Sequence[Run], jobs: int) -> int:
-    """Return how many of the runs, up to `jobs`, have room for their workers and their replay at once."""
-    return _fitting([_WORKER_BYTES + replay_bytes(run.entry) for run in runs], usable_memory(), jobs)
+    return max(1, how_many_fit([_cores_needed(run.entry) for run in runs], cores, cores))
 
 
 def environment_modules(runs: Sequence[Run]) -> list[str]:
@@ -55,12 +47,6 @@ def environment_modules(runs: Sequence[Run]) -> list[str]:
     if any(":" in entry.env.id or entry.spec["envs"][0]["wrappers"] for entry in entries):
         return []
     return sorted({module for entry in entries for module in _SIMULATORS.get(entry.env.family, ())})
-
-
-def _fitting(needs: list[int], room: float, most: int) -> int:
-    """Count how many fit even if the neediest come together. One always may try."""
-    fitting = sum(total <= room for total in accumulate(sorted(needs, reverse=True)))
-    return most if fitting == len(needs) else max(1, min(fitting, most))
 
 
 def _contest(entry: Entry) -> tuple[str, str]:

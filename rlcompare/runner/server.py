@@ -20,7 +20,8 @@ from multiprocessing.connection import Connection, wait
 from pkgutil import resolve_name
 from typing import Any
 
-from rlcompare.protocol.processes import PROCESSES, described, end_with_parent
+from rlcompare.process import described, end_with_parent
+from rlcompare.protocol.processes import PROCESSES
 from rlcompare.protocol.watchdog import WATCHDOG
 from rlcompare.runner.logs import log_to
 from rlcompare.runner.messages import Line

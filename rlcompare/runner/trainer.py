@@ -13,7 +13,7 @@ from rlcompare.runner.memory import jobs_that_fit
 from rlcompare.runner.planning import preload_for, require_buildable
 from rlcompare.runner.pool import Pool
 from rlcompare.runner.progress import Progress
-from rlcompare.runner.scheduling import environment_modules, jobs_for_cores, jobs_for_memory, longest_first
+from rlcompare.runner.scheduling import environment_modules, jobs_for_cores, longest_first
 from rlcompare.runner.slurm.cluster import Cluster
 from rlcompare.runner.slurm.ledger import release_from_jobs
 from rlcompare.spec.cluster import Slurm
@@ -71,16 +71,9 @@ class Trainer:
             return
         if any(run.entry.spec["envs"][0].get("shared") for run in runs):
             self.pool.jobs = 1
-        jobs_that_fit(due, self.pool.jobs, is_chosen)  # Refuses buffers that cannot fit.
-        if is_chosen:
-            return
-        for limit, what in (
-            (jobs_for_cores, "cores serve the processes"),
-            (jobs_for_memory, "memory holds the workers"),
-        ):
-            if (fitting := limit(due, self.pool.jobs)) < self.pool.jobs:
-                self.progress.notice(f"The {what} of {fitting} at a time, so the runs take turns.")
-                self.pool.jobs = fitting
+        if not is_chosen:
+            self._take_turns(jobs_for_cores(due, self.pool.jobs), "cores serve the processes")
+        self._take_turns(jobs_that_fit(due, self.pool.jobs, is_chosen), "memory holds the workers")
 
     def require_buildable(self, runs: Sequence[Run]) -> None:
         entries = list({run.entry.entry_id: run.entry for run in runs}.values())
@@ -108,6 +101,11 @@ class Trainer:
             workers.train(longest_first(due), self._note, force=self.force, afresh=self.afresh)
         for run in new:
             self._relabel(run)
+
+    def _take_turns(self, fitting: int, limit: str) -> None:
+        if fitting < self.pool.jobs:
+            self.progress.notice(f"The {limit} of {fitting} at a time, so the runs take turns.")
+            self.pool.jobs = fitting
 
     def _note(self, run: Run, error: str | None) -> None:
         if error:

@@ -14,9 +14,9 @@ from typing import Any
 import pandas  # noqa: F401  Arrow imports it on first use; here the server does that once for all workers.
 
 from rlcompare.errors import RunError
+from rlcompare.process import described
 from rlcompare.protocol.inspection import file_digest
 from rlcompare.protocol.observer import Observer
-from rlcompare.protocol.processes import described
 from rlcompare.protocol.stepping import close
 from rlcompare.protocol.training import Training
 from rlcompare.runner.controls import Controls

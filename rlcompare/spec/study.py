@@ -172,7 +172,7 @@ def _variants(value: Any) -> Any:
     """They are a mapping by label, or a list in which each has its own."""
     if not isinstance(value, Mapping):
         return value
-    bodies = {label: {} if body is None else body for label, body in value.items()}
+    bodies: dict[Any, Any] = {label: {} if body is None else body for label, body in value.items()}
     return [{"label": label, **body} if isinstance(body, Mapping) else body for label, body in bodies.items()]
 
 
