@@ -20,6 +20,8 @@ import rlcompare
 TINY = {"algorithm": "ppo", "env": "CartPole-v1", "steps": 256, "evaluation": {"every": 256, "episodes": 2}}
 TINY["settings"] = {"epochs": 1}
 QUIET = {"progress": False}
+CHANGES = {"gamma": 0.9, "gae_lambda": 0.9, "ent_coef": 0.01, "vf_coef": 1, "activation": "relu", "max_grad_norm": 1}
+KEPT = "epochs,rollout_steps,batch_size"
 
 #: A floor is what to call it, and its code.
 STARTING = ("Importing Typer", "import typer")
@@ -90,6 +92,15 @@ def cases(finished: int, stored: int, planned: int) -> Iterator[tuple]:
         function = partial(rlcompare.check, "quick", ["ppo-cartpole"], lib="sb3", smoke=bool(flag), **QUIET)
         size = "One experiment" + ", as a smoke test" * bool(flag)
         yield "check", size, f"quick ppo-cartpole --lib sb3 {flag}", function, BUILDING
+    for count in (2, len(CHANGES)):
+        changed = TINY["settings"] | dict(list(CHANGES.items())[:count])
+        a, b = study("a", lib="sb3", seeds=3), study(f"b{count}", lib="sb3", seeds=3, settings=changed)
+        function = partial(rlcompare.ablate, a, b, each=True, output=f"{b}-2", **QUIET)
+        yield "ablate", f"{count} differences, {3 * count + 3} runs", f"{a} {b} --each -o {b}-1", function, BUILDING
+    for trials in (2, 16):
+        file, flags = study("tuned", lib="sb3", seeds=3), f"--trials {trials} --keep {KEPT} -o tuned-{trials}-1"
+        function = partial(rlcompare.tune, file, trials=trials, keep=KEPT, output=f"tuned-{trials}-2", **QUIET)
+        yield "tune", f"{trials} trials", f"{file} {flags}", function, BUILDING
 
 
 def main() -> None:
