@@ -3,6 +3,7 @@
 import json
 import runpy
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -137,6 +138,27 @@ def test_stored_entries_are_reused_and_compare_says_what_it_said(trained, undraw
     assert (further.looks, further.level) == ([[0, 1, 2], [2, 3]], first.level / 4)
 
 
+def test_a_gap_that_is_not_established_is_said_to_have_no_cause(trained, undrawn):
+    a, b = config(learning_rate=1e-6), config("pfrl")
+    found = rlcompare.ablate(a, b, seeds=5)
+    assert "Shown to cause it: learning_rate." in found.summary
+    unsure = " ".join(replace(found, gap=found.gap | {"verdict": "undecided"}).summary)
+    assert "to cause it" not in unsure
+    assert "Shown to act in its direction: learning_rate." in unsure
+
+
+def test_seeds_that_may_have_chosen_the_pair_are_pointed_out(trained):
+    store_runs("results", plan(config(), seeds=2, libraries="sb3,pfrl,tianshou").runs)
+    notes = [rlcompare.ablate("sb3", "pfrl", fresh_seeds=fresh, dry_run=True).notes for fresh in (False, True)]
+    assert ["--fresh-seeds" in " ".join(each) for each in notes] == [True, False]
+
+
+def test_a_file_of_the_users_beside_the_records_is_none_of_them(trained):
+    Path("results/ablations").mkdir(parents=True)
+    Path("results/ablations/notes.json").write_text("[]")
+    assert rlcompare.ablate(config(), config(gamma=0.9), dry_run=True).looks == [list(range(10))]
+
+
 def test_a_dry_run_gives_the_cost_and_writes_nothing(trained):
     planned = rlcompare.ablate(config(), config(**HARMLESS), dry_run=True)
     assert [planned.cost[key] for key in ("least", "one_cause", "most")] == [20, 50, 70]
@@ -161,6 +183,7 @@ def test_on_slurm_the_runs_go_to_a_trainer_with_a_cluster(trained, undrawn, monk
         (config(), config(gamma=0.9), {"seeds": 1}, "at least 2 seeds"),
         ("sb3", "pfrll", {}, "neither a config file nor an entry.*'pfrl' on CartPole-v1"),
         ("sb3", "pfrl", {"steps": 100}, "cannot change"),
+        ("sb3", "pfrl", {"settings": {"max_grad_norm": None}}, "cannot change"),
         ("sb3", "ppo", {}, "would not train today as it did: .* was None"),
     ],
 )

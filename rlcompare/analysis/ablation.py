@@ -85,7 +85,11 @@ class Ablation:
             name if len(names) == 1 else f"the group ({name})"
             for name, names in self.effects.loc[self.effects["cause"], ["setting", "settings"]].to_numpy()
         ]
-        sentences.append(f"Shown to cause it: {listed(causes)}." if causes else "No difference is shown to cause it.")
+        claim = "cause it"
+        if self.gap["verdict"] not in (BETTER, WORSE):
+            sentences.append("It is not established, so causes and offsets go by the sign of its estimate alone.")
+            claim = "act in its direction"
+        sentences.append(f"Shown to {claim}: {listed(causes)}." if causes else f"No difference is shown to {claim}.")
         if self.effects["is_implementation"].any():
             sentences.append(f"The remainder, which settings do not explain, is {estimate_text(self.remainder)}.")
         else:

@@ -13,6 +13,9 @@ from rlcompare.errors import DamageWarning
 from rlcompare.store.read import read_runs
 from rlcompare.store.write import replacing
 
+#: A record is named by its id. Other files there are the user's.
+_RECORDS = f"{'[0-9a-f]' * 16}.json"
+
 
 def ablation_store(store: str | os.PathLike[str]) -> Path:
     """Further entries or seeds in the store itself would change the verdicts on those that it has."""
@@ -27,7 +30,7 @@ def write_record(store: Path, record: Mapping[str, Any]) -> None:
 
 def read_records(store: str | os.PathLike[str]) -> list[dict[str, Any]]:
     records = []
-    for file in sorted(ablation_store(store).glob("[!.]*.json")):
+    for file in sorted(ablation_store(store).glob(_RECORDS)):
         try:
             records.append(json.loads(file.read_bytes()))
         except (OSError, ValueError):

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from rlcompare.analysis import attribution
 from rlcompare.analysis.ablation import Ablation
 from rlcompare.analysis.comparison import check_margin
@@ -92,7 +90,8 @@ def ablate(
         chain = chain_between(sides[0].entry, sides[1].entry, discover())
         if not (count := len(chain.differences)):
             raise InputError(f"{sides[0].name} and {sides[1].name} run the same library with the same settings.")
-        chosen = _seeds(seeds, sides, stored if fresh_seeds else None)
+        seen = set(stored.loc[stored["entry_id"].isin([side.entry.entry_id for side in sides]), "seed"].tolist())
+        chosen = _seeds(seeds, sides, seen if fresh_seeds else None)
         key = digest(sides[0].entry.entry_id, sides[1].entry.entry_id, measure)
         looks: list[list[int]] = next((record["looks"] for record in records if record["id"] == key), [])
         looks += [] if chosen in looks else [chosen]
@@ -108,6 +107,11 @@ def ablate(
         record |= {"level": level, "margin": margin, "cost": bench.cost(first) | {"trained": 0, "reused": 0}}
         if chosen != looks[0]:
             record["notes"].append("It was judged on other seeds before, so the intervals allow for a further look.")
+        if seen.intersection(chosen) and stored["entry_id"].nunique() > 2:
+            record["notes"].append(
+                "A and B are scored on seeds that the store had already. If the two were chosen for their gap, those "
+                "flatter it, and the effects with it: --fresh-seeds uses none of them."
+            )
         shown.notice(cost_text(record["cost"], count, len(chosen)))
         if len(chosen) < (fewest := fewest_seeds(level)):
             shown.notice(f"{len(chosen)} seeds can rank the differences, but showing a cause takes at least {fewest}.")
@@ -129,7 +133,7 @@ def ablate(
     return replace(result, figure=str(picture))
 
 
-def _seeds(asked: Any, sides: Sequence[Side], avoided: pd.DataFrame | None) -> list[int]:
+def _seeds(asked: Any, sides: Sequence[Side], avoided: set[int] | None) -> list[int]:
     """The number of stored seeds is no default: it may have been chosen by how they scored."""
     written = (side.request.study.seeds for side in sides if side.request and len(side.request.study.seeds) > 1)
     seeds = next(written, range(DEFAULT_SEEDS)) if asked is None else Study.parse({"seeds": asked}, "").seeds
@@ -139,6 +143,5 @@ def _seeds(asked: Any, sides: Sequence[Side], avoided: pd.DataFrame | None) -> l
         )
     if avoided is None:
         return sorted(seeds)
-    used = avoided.loc[avoided["entry_id"].isin([side.entry.entry_id for side in sides]), "seed"].tolist()
-    first = max(used, default=-1) + 1
+    first = max(avoided, default=-1) + 1
     return list(range(first, first + len(seeds)))

@@ -59,7 +59,8 @@ def find_sides(
                 f"{wanted!r} is neither a config file nor an entry{f' on {env}' if env else ''} in {store}. {held} "
                 "A preset needs --env and --lib."
             )
-    if not any(isinstance(each[0], Side) for each in options) and (lib or any(flattened(flags).values())):
+    is_changed = lib or flags["settings"] or any(value not in (None, {}) for value in flattened(flags).values())
+    if is_changed and not any(isinstance(each[0], Side) for each in options):
         raise InputError(
             "A and B are stored entries, which flags such as --lib, --steps and --set cannot change. Leave those out, "
             "or give configs."
