@@ -103,6 +103,10 @@ def test_an_interpreter_is_asked_for_its_versions(cache):
         small(f"small@{python}", replace(SMALL, versions="<2"))
     with pytest.raises(InputError, match="lacks stable-baselines3"):
         run_of(f"sb3@{python}")
+    (site,) = python.parent.parent.glob("lib/*/site-packages")
+    (site / "tensorflow-2.12.1.dist-info").mkdir()
+    (site / "tensorflow-2.12.1.dist-info" / "METADATA").write_text("Name: tensorflow\nVersion: 2.12.1\n")
+    assert small(f"small@{python}").found["agent.tensorflow"] == "2.12.1"
 
 
 def test_a_checkout_counts_by_its_source_wherever_it_lies(tmp_path):
@@ -114,6 +118,13 @@ def test_a_checkout_counts_by_its_source_wherever_it_lies(tmp_path):
     changed = run_of(f"sb3@{tmp_path}/two")
     assert changed.run_id != first.run_id
     assert planned_row(changed, 1)["library_version"] != planned_row(first, 1)["library_version"]
+
+
+def test_a_checkout_of_one_package_leaves_the_version_of_the_other_in_the_id(tmp_path):
+    (tmp_path / "sb3_contrib").mkdir()
+    (tmp_path / "sb3_contrib" / "__init__.py").touch()
+    versions = run_of(f"sb3@{tmp_path}").entry.versions
+    assert versions["agent.stable-baselines3"] == metadata.version("stable-baselines3")
 
 
 def test_a_checkout_that_changes_under_a_command_fails_its_runs(tmp_path):

@@ -23,6 +23,8 @@ _OLDEST_PYTHON = (3, 7)
 _MAIN_PYTHON = "{}.{}".format(*sys.version_info)
 #: What does an agent's arithmetic, where it is installed.
 _COMMON = ("numpy", "torch", "gymnasium")
+#: An interpreter of the user's may have another of these than the one that a plugin pins.
+_OTHER_ENGINES = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "jax", "jaxlib")
 
 _SURVEY = """
 import sys
@@ -99,6 +101,8 @@ def place(library: Library, selector: Selector, folder: Path = Path()) -> Librar
         checkout |= _checkout(library, path)
     if checkout:
         home = replace(home, checkout=checkout, source=source_digest(checkout))
+        if len(checkout) < len(_packages(library)):  # The first distribution may be among those that it leaves out.
+            found[f"agent.{first}"] = found[first]
         found |= {first: f"checkout-{home.source:.8}", "agent.source": str(home.source)}
     return Placed(**{each.name: getattr(library, each.name) for each in fields(Library)}, home=home, found=found)
 
@@ -178,7 +182,8 @@ def _survey(library: Library, python: Path) -> tuple[dict[str, str], dict[str, s
             raise ValueError
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):
         raise InputError(f"{python} does not run as Python 3.7 or later.") from None
-    names = (*library.distributions, *_COMMON, *(_exact_versions(library.pins) if library.pins else ()))
+    pinned = (*_exact_versions(library.pins), *_OTHER_ENGINES) if library.pins else ()
+    names = (*library.distributions, *_COMMON, *pinned)
     there = {canonicalize_name(name): next(iter(metadata.distributions(name=name, path=path)), None) for name in names}
     if missing := [name for name in (*library.distributions, "numpy") if not there[canonicalize_name(name)]]:
         raise InputError(f"{python} lacks {' and '.join(missing)}. Run: {python} -m pip install {' '.join(missing)}")
