@@ -2,9 +2,14 @@
 
 import gc
 import io
+import signal
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -78,6 +83,14 @@ def test_the_global_generators_are_seeded_and_evaluation_borrows_them():
     assert_same_rows(trained(guest_job()), trained(guest_job(home=None)))
 
 
+def test_a_policy_that_is_left_does_not_rewind_the_callers_generators():
+    agent, drawn = Training(guest_job()).agent, set()
+    for _ in range(3):
+        with agent.policy(False):
+            drawn.add(np.random.random())
+    assert len(drawn) == 3
+
+
 def test_a_dataset_reaches_the_child():
     def offline(home):
         job = guest_job(home, n_envs=1, env={"id": "rlcompare.probes.tiny:rlcompare/Drift-v0", "kwargs": drift})
@@ -135,6 +148,52 @@ def test_a_child_ends_with_its_agent():
     del training
     gc.collect()
     child.wait(timeout=30)
+
+
+def test_a_child_outlasts_a_sigterm_that_reaches_every_process():
+    """Slurm pre-empts a job so, and the worker then needs its agent for a snapshot."""
+    training = Training(guest_job())
+    child = psutil.Process(training.agent._line._child._pid)
+    for process in (child.parent(), child):
+        process.send_signal(signal.SIGTERM)
+    training.run()
+    assert training.meter.steps == 96
+
+
+def test_a_child_outlasts_the_thread_that_started_it():
+    with ThreadPoolExecutor(1) as thread:
+        training = thread.submit(Training, guest_job(HOME | {"title": "a guest with no parent yet"})).result()
+    training.run()
+    assert training.meter.steps == 96
+
+
+def test_children_end_with_a_killed_owner_though_another_process_holds_its_sockets():
+    script = f"""
+import os, time
+from rlcompare.remote.home import Home
+from rlcompare.remote.launching import Child
+child = Child(Home(**{HOME!r}), "guest:Guest")
+if not (holder := os.fork()):
+    time.sleep(60)
+    os._exit(0)
+print(child._pid, holder, flush=True)
+time.sleep(60)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parent, stdout=subprocess.PIPE) as owner:
+        child, holder = (psutil.Process(int(pid)) for pid in owner.stdout.readline().split())
+        owner.kill()
+    try:
+        harness.wait_for(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE, 30)
+        assert holder.is_running()
+    finally:
+        holder.kill()
+
+
+@pytest.mark.parametrize("seconds", ["soon", "0", "nan"])
+def test_a_timeout_that_is_no_time_is_refused(monkeypatch, seconds):
+    monkeypatch.setenv("RLCOMPARE_AGENT_TIMEOUT", seconds)
+    with pytest.raises(RunError, match="RLCOMPARE_AGENT_TIMEOUT must be a number of seconds above 0"):
+        Training(guest_job())
 
 
 def test_an_error_or_crash_fails_one_run_and_prints_go_to_the_log(tmp_path):

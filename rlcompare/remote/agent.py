@@ -1,5 +1,6 @@
 """The worker's stand-in for an agent in another Python environment."""
 
+import pickle
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -125,11 +126,15 @@ class RemoteAgent(Agent):
 
     @contextmanager
     def policy(self, sample: bool) -> Iterator[Act]:
-        self._line.call("enter_policy", sample, global_states(self._device))
+        lent = global_states(self._device)
+        self._line.call("enter_policy", sample, lent)
         try:
             yield lambda *arrays: self._line.call("act", *map(np.asarray, arrays))
         finally:
-            set_global_states(self._line.call("leave_policy"), self._device)
+            returned, ours = self._line.call("leave_policy"), global_states(self._device)
+            # The caller of a loaded policy draws meanwhile, and would get the same numbers again in each episode.
+            idle = [name for name in lent if name in returned and pickle.dumps(ours[name]) == pickle.dumps(lent[name])]
+            set_global_states(ours | {name: returned[name] for name in idle}, self._device)
 
     def save(self) -> dict[str, np.ndarray]:
         return self._line.call("save")

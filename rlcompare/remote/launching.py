@@ -89,10 +89,7 @@ class Child:
     def __init__(self, home: Home, builder: str) -> None:
         if home.checkout and source_digest(home.checkout) != home.source:
             raise RunError(f"The source of {home.title} has changed since this command began.")
-        try:
-            self._patience = float(os.environ.get(_TIMEOUT_VARIABLE, _SILENT_SECONDS))
-        except ValueError:
-            raise RunError(f"{_TIMEOUT_VARIABLE} must be a number of seconds.") from None
+        self._patience = _patience()
         if len(_children) > 2:  # Agents are held in cycles, and the collector does not know what each one weighs.
             gc.collect()
         self._name = f"The process of {home.title}"
@@ -105,7 +102,8 @@ class Child:
         if self._pid is None:
             raise RunError(f"{self._name} crashed or hung while it imported the library.")
         self._work, self._worked_at = -math.inf, 0
-        wake_every_second(self.connection)
+        # Python's own time-outs would cost every read and write a second system call.
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 1, 0))
 
     def on_silence(self, seconds: int) -> None:
         """Fail if the child has died or hangs."""
@@ -141,9 +139,12 @@ class Child:
         return None
 
 
-def wake_every_second(connection: socket.socket) -> None:
-    # Python's own time-outs would cost every read and write a second system call.
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 1, 0))
+def _patience() -> float:
+    given = os.environ.get(_TIMEOUT_VARIABLE, _SILENT_SECONDS)
+    with suppress(ValueError):
+        if float(given) > 0:
+            return float(given)
+    raise RunError(f"{_TIMEOUT_VARIABLE} must be a number of seconds above 0, not {given!r}.")
 
 
 def _release(owner: int, lifeline: socket.socket, connection: socket.socket) -> None:

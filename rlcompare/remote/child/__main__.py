@@ -43,10 +43,14 @@ def main(requests: socket.socket, parent: int, folders: Mapping[str, str], modul
     sys.meta_path.insert(0, _Finder(folders, module.partition(".")[0] if "." in module else ""))
     from rlcompare.process import end_with_parent
 
-    end_with_parent(parent, signal.SIGTERM)
+    # Slurm sends SIGTERM to every process, and a worker needs its agent to save the run. Children inherit this.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    end_with_parent(parent, signal.SIGHUP)
     faulthandler.enable()
     _preload(module)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    # Linux also sends that signal when no more has ended than the thread which started us.
+    signal.signal(signal.SIGHUP, lambda *_: os.getppid() == parent or sys.exit())
     children: dict[socket.socket, int] = {}
     try:
         while True:
@@ -93,7 +97,7 @@ def _fork(connection: int, log: int, others: list[socket.socket]) -> int:
         return child
     try:
         os.setpgid(0, 0)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
         end_with_parent(parent, signal.SIGKILL)
         for other in others:
             other.close()
