@@ -45,10 +45,29 @@ def test_algorithms_that_need_a_cluster_are_refused(algorithm):
         plan(algorithm, "CartPole-v1", libraries="rllib")
 
 
-@pytest.mark.parametrize("name", ["num_env_runners", "num_learners", "evaluation_num_env_runners", "input_"])
-def test_native_values_that_need_a_cluster_are_refused(name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("num_env_runners", "num_learners", "evaluation_num_env_runners", "input_", "output"),
+        *("evaluation_config.input_", "offline_evaluation_interval", "replay_buffer_config.type"),
+    ],
+)
+def test_native_values_that_need_a_cluster_or_could_name_an_address_are_refused(name):
     with pytest.raises(InputError, match="is not allowed"):
-        plan("ppo", "CartPole-v1", {f"native.rllib.{name}": 2}, libraries="rllib")
+        plan("dqn", "CartPole-v1", {f"native.rllib.{name}": 2}, libraries="rllib")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "words"),
+    [
+        ("ppo", {}, "batch_size is approximated"),
+        ("dqn", {"prioritized_replay": True}, "prioritized_replay is approximated"),
+        ("dqn", {"prioritized_replay": True, "n_step": 3}, "replays no step that has fewer than n left"),
+    ],
+)
+def test_what_it_does_in_its_own_way_is_a_caveat(algorithm, settings, words):
+    (entry,) = plan(algorithm, "CartPole-v1", settings, libraries="rllib").entries
+    assert any(words in caveat for caveat in entry.caveats)
 
 
 @pytest.mark.parametrize(

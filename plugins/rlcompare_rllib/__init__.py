@@ -15,12 +15,19 @@ _RESERVED = {
     **dict.fromkeys(("env", "env_config", "observation_space", "action_space"), "rlcompare supplies the environments"),
     **dict.fromkeys(("normalize_actions", "clip_actions"), "the setting rescale_actions decides it"),
     **dict.fromkeys(("num_env_runners", "num_learners", "num_aggregator_actors_per_learner", "input_"), _ONE_PROCESS),
-    **dict.fromkeys(("evaluation_interval", "evaluation_num_env_runners"), "rlcompare evaluates"),
+    # Its offline evaluation would open any remote file system that evaluation_config names.
+    **dict.fromkeys(("evaluation_interval", "evaluation_num_env_runners", "evaluation_config"), "rlcompare evaluates"),
+    **dict.fromkeys(("offline_evaluation_interval", "num_offline_eval_runners"), "rlcompare evaluates"),
+    **dict.fromkeys(
+        ("enable_rl_module_and_learner", "enable_env_runner_and_connector_v2"), "the adapter needs RLlib's current API"
+    ),
     **dict.fromkeys(("model", "hiddens", "noisy"), "RLlib's current API ignores it; its networks take model_config"),
     **dict.fromkeys(
         ("model_config.fcnet_hiddens", "model_config.fcnet_activation", "model_config.use_lstm"),
         "the settings hidden_sizes and activation decide the layers",
     ),
+    "output": "rlcompare stores the results",
+    "replay_buffer_config.type": "the setting prioritized_replay decides it",  # RLlib would import and call any name.
     "num_envs_per_env_runner": "the setting n_envs decides it",
     "batch_mode": "whole episodes would cut short those of the other environments",
     "seed": "the run's seed decides it",

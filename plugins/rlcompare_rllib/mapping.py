@@ -25,6 +25,11 @@ def _normalize_advantage(normalize: bool, _: Settings) -> Mapped:
     return approximated({}, "advantages are standardised over the rollout, not in each minibatch")
 
 
+def _minibatch(size: int, _: Settings) -> Mapped:
+    reason = "it counts one masked row for each piece of an episode, so an epoch has more and smaller minibatches"
+    return approximated({"minibatch_size": size}, reason)
+
+
 def _learning_starts(steps: int, _: Settings) -> Mapped:
     return matched({"random_steps": steps, "num_steps_sampled_before_learning_starts": steps + 1})
 
@@ -39,6 +44,8 @@ def _n_step(count: int, settings: Settings) -> Mapped:
         return matched({"n_step": 1})
     if count * settings["n_envs"] > settings["train_freq"]:
         return unsupported("it needs a train_freq of at least n_step times n_envs")
+    if settings["prioritized_replay"]:
+        return approximated({"n_step": count}, "it replays no step that has fewer than n left in its episode")
     return approximated({"n_step": count}, "a return that is cut short still discounts its bootstrap by all n steps")
 
 
@@ -58,7 +65,9 @@ def _epsilon(epsilon: Any, _: Settings) -> Mapped:
 
 
 def _prioritized(prioritized: bool, _: Settings) -> Mapped:
-    return matched({"replay_buffer_config.type": "Prioritized" * prioritized + "EpisodeReplayBuffer"})
+    native = {"replay_buffer_config.type": "Prioritized" * prioritized + "EpisodeReplayBuffer"}
+    reason = "importance weights are divided by the largest in the whole buffer, not in the batch"
+    return approximated(native, reason) if prioritized else matched(native)
 
 
 def _shared_rate(rate: Any, settings: Settings) -> Mapped:
@@ -91,7 +100,7 @@ PPO: dict[str, Rule] = _ON_POLICY | {
     "vf_coef": "vf_loss_coeff",
     "gae_lambda": "lambda_",
     "normalize_advantage": _normalize_advantage,
-    "batch_size": "minibatch_size",
+    "batch_size": _minibatch,
     "epochs": "num_epochs",
     "clip_range": "clip_param",
 }
