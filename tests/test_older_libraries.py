@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from torch import nn
 
-from harness import build, plan, train
-from rlcompare import RunError, initial_layers, initialize, mlp
+from harness import QUICK, build, plan, train, weights
+from rlcompare import InputError, RunError, initial_layers, initialize, mlp
 
 OLDER = "chainerrl,tensorforce,rlgraph"
 
@@ -56,17 +56,23 @@ def test_vf_coef_scales_the_optimiser_of_a_critic_that_has_its_own(library, crit
     assert (native[key], native["epsilon"]) == pytest.approx((2 / weight, 1e-4 / weight))
 
 
+def test_tensorforces_dueling_needs_double_q_learning():
+    with pytest.raises(InputError, match="use double-dqn"):
+        plan("dqn", "CartPole-v1", {"dueling": True}, libraries="tensorforce").require_supported()
+    plan("double-dqn", "CartPole-v1", {"dueling": True}, libraries="tensorforce").require_supported()
+
+
 @pytest.mark.parametrize("scheme", ["torch", "orthogonal", "xavier", "lecun"])
 def test_initial_weights_are_spread_as_in_the_torch_libraries(scheme):
     np.random.seed(0)
     network = mlp(200, 150, hidden_sizes=[300], activation="tanh")
     initialize(network, is_policy=True, scheme=scheme)
     linears = [layer for layer in network if isinstance(layer, nn.Linear)]
-    for linear, (weights, biases) in zip(
+    for linear, (matrix, biases) in zip(
         linears, initial_layers([200, 300, 150], is_policy=True, scheme=scheme), strict=True
     ):
-        assert weights.T.shape == linear.weight.shape
-        assert weights.std() == pytest.approx(linear.weight.std().item(), rel=0.03)
+        assert matrix.T.shape == linear.weight.shape
+        assert matrix.std() == pytest.approx(linear.weight.std().item(), rel=0.03)
         assert np.abs(biases).max() == pytest.approx(linear.bias.abs().max().item(), rel=0.15)
 
 
@@ -103,8 +109,20 @@ def test_tensorforces_dqn_updates_on_the_shared_schedule_with_its_options_on():
         "tau": 0.5,
         "activation": "silu",
     }
-    training = train("tensorforce", "dqn", "CartPole-v1", learning_rate={"start": 0.01, "end": 0}, **options)
+    options |= QUICK["dqn"] | {"learning_rate": {"start": 0.01, "end": 0}}
+    training = train("tensorforce", "double-dqn", "CartPole-v1", **options)
     assert training.agent.statistics()["updates"] == (96 - 16) // 8
+
+
+@pytest.mark.built
+def test_ent_coef_weighs_the_entropy_of_a_whole_action_in_tensorforce():
+    """Its own weight is on the mean over the action's values, of which there are two here."""
+    env = {"id": "rlcompare.probes.tiny:rlcompare/Drift-v0", "kwargs": {"actions": "Box"}}
+    shared, own = (
+        train("tensorforce", "a2c", env, **settings)
+        for settings in ({"ent_coef": 0.25}, {"native.tensorforce.entropy_regularization": 0.5})
+    )
+    assert weights(shared) == weights(own)
 
 
 @pytest.mark.built
@@ -115,17 +133,17 @@ def test_the_step_of_tensorforces_trpo_is_sized_by_the_mean_divergence():
     step = training.meter.step
     training.meter.step = lambda actions: seen.append(step(actions)) or seen[-1]
 
-    def log_chances(weights):
+    def log_chances(saved):
         (matrix,), (bias,) = (
-            [array for name, array in weights.items() if "/policy/" in name and name.endswith(end)]
+            [array for name, array in saved.items() if "/policy/" in name and name.endswith(end)]
             for end in ("weights:0", "bias:0")
         )
         logits = np.concatenate([each.next_observations for each in seen]) @ matrix + bias
         return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
-    weights = training.agent.save()
+    first = training.agent.save()
     training.run()
-    before, after = log_chances(weights), log_chances(training.agent.save())
+    before, after = log_chances(first), log_chances(training.agent.save())
     assert (np.exp(before) * (before - after)).sum(axis=1).mean() == pytest.approx(0.02, rel=0.25)
 
 

@@ -43,7 +43,6 @@ _EXTRA_ROW = (
     "It takes no final observation. Where an episode is cut short, the adapter passes that as one more step, "
     "marked as aborted, whose return is its own value."
 )
-_ENTROPY = "With Box actions, its entropy is a mean over the action's values, not their sum."
 _LAST_REWARD = "its target for the step n_step before a terminal one has neither the last reward nor a next value"
 
 
@@ -63,15 +62,14 @@ def _algorithm(name: str, builder: str, actions: tuple[str, ...], *differences: 
 
 
 _ALGORITHMS = (
-    _algorithm("ppo", "on_policy", _BOTH, _EXTRA_ROW, _ENTROPY),
-    _algorithm("a2c", "on_policy", _BOTH, _EXTRA_ROW, _ENTROPY),
+    _algorithm("ppo", "on_policy", _BOTH, _EXTRA_ROW),
+    _algorithm("a2c", "on_policy", _BOTH, _EXTRA_ROW),
     _algorithm("trpo", "trpo", _BOTH, _EXTRA_ROW),
     _algorithm(
         "reinforce",
         "reinforce",
         _BOTH,
         "It is Tensorforce's VPG, without a baseline. Its loss averages over steps.",
-        _ENTROPY,
         exceptions=dict.fromkeys(
             ("truncation", "final_observation"), "it has no critic, so a truncated episode counts as ended"
         ),

@@ -34,8 +34,8 @@ def on_policy(setup: Setup) -> TensorforceAgent:
 
 def trpo(setup: Setup) -> TensorforceAgent:
     # Its divergence is a sum over the batch and a mean over the action's values, and its rate is the root of that.
-    loop, shape = setup.native["loop"], setup.envs.action_space.shape
-    scale, options = loop["rollout_steps"] / (shape[0] if shape else 1), setup.native["optimizer"]["optimizer"]
+    loop, options = setup.native["loop"], setup.native["optimizer"]["optimizer"]
+    scale = loop["rollout_steps"] / _action_values(setup)
     options.setdefault("learning_rate", (loop["max_kl"] * scale) ** 0.5)
     options.setdefault("cg_damping", min(1.0, loop["cg_damping"] * scale))
     return on_policy(setup)
@@ -84,6 +84,8 @@ def _general(setup: Setup, buffer_observe: str | int, **own: Any) -> Any:
     native["policy"].setdefault("network", layers)
     if envs.action_space.shape:
         native["policy"].setdefault("distributions", {"type": "gaussian", "stddev_mode": "global"})
+    if "ent_coef" in model:
+        native.setdefault("entropy_regularization", model["ent_coef"] * _action_values(setup))
     if "baseline" in native:
         native["baseline"].setdefault("network", deepcopy(layers))
     elif "baseline_optimizer" in native:
@@ -98,6 +100,11 @@ def _general(setup: Setup, buffer_observe: str | int, **own: Any) -> Any:
     )
     _initialize(agent.model, **init)
     return agent
+
+
+def _action_values(setup: Setup) -> int:
+    shape = setup.envs.action_space.shape
+    return shape[0] if shape else 1
 
 
 def _create(setup: Setup, config: dict[str, Any] | None = None, **arguments: Any) -> Any:

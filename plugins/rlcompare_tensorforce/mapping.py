@@ -76,6 +76,10 @@ def _vf_coef(weight: float, _: Settings) -> Mapped:
     return matched(note="the critic has an optimiser of its own, whose eps and bound are scaled to match")
 
 
+def _ent_coef(weight: float, _: Settings) -> Mapped:
+    return matched({"model.ent_coef": float(weight)}, "times the number of an action's values, which it averages over")
+
+
 def _minibatches(*owners: str) -> dict[str, Rule]:
     def size(settings: Settings) -> int:
         return settings["batch_size"] or settings["rollout_steps"]
@@ -123,6 +127,12 @@ def _dueling(is_on: bool, _: Settings) -> Mapped:
     return approximated(native, "value and advantage share the last hidden layer too") if is_on else matched(native)
 
 
+def _never_dueling(is_on: bool, settings: Settings) -> Mapped:
+    if is_on:
+        return unsupported("its target would be the mean of the next Q-values, not the largest; use double-dqn")
+    return _dueling(is_on, settings)
+
+
 def _exploration(kind: str, _: Settings) -> Mapped:
     return matched() if kind == "epsilon" else unsupported("its value-based policy is greedy or uniform")
 
@@ -145,7 +155,7 @@ _ON_POLICY: dict[str, Rule] = _COMMON | {
 _A2C: dict[str, Rule] = {
     **_ON_POLICY,
     **_optimizers(_ACTOR, _CRITIC),
-    "ent_coef": _as("entropy_regularization"),
+    "ent_coef": _ent_coef,
     "vf_coef": _vf_coef,
     "max_grad_norm": _clipping(_ACTOR, _CRITIC),
 }
@@ -200,10 +210,10 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
         ),
         "batch_episodes": "update.batch_size",
         "log_std_init": _log_std_init,
-        "ent_coef": _as("entropy_regularization"),
+        "ent_coef": _ent_coef,
         "max_grad_norm": _clipping(_ACTOR),
     },
-    "dqn": _DQN,
+    "dqn": {**_DQN, "dueling": _never_dueling},
     "double-dqn": _DQN,
 }
 
