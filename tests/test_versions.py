@@ -171,6 +171,14 @@ def test_a_missing_interpreter_is_found_out_before_anything_is_installed(cache):
     assert not cache.exists()
 
 
+def test_the_main_interpreter_serves_pins_of_its_version_though_it_is_not_on_the_path(cache, monkeypatch):
+    for name in ("PATH", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"):
+        monkeypatch.setenv(name, str(cache))
+    version = "{}.{}".format(*sys.version_info)
+    install_homes([small(library=replace(SMALL, pins=replace(SMALL.pins, python=version)))])
+    assert list(rlcompare.installations()["python"]) == [version]
+
+
 @pytest.mark.built
 def test_an_old_release_trains_beside_the_current_one(tmp_path):
     flags = ["--lib", "sb3,sb3==2.3.2", "--steps", 1024, "--eval-every", 512, "--jobs", 1]

@@ -15,7 +15,7 @@ from rlcompare.adapter.declaration import Library, Pins
 from rlcompare.errors import InputError
 from rlcompare.remote.cache import Cached
 from rlcompare.remote.home import Home, child_variables
-from rlcompare.remote.placing import Placed
+from rlcompare.remote.placing import MAIN_PYTHON, Placed
 
 
 def install_homes(libraries: Iterable[Library], quiet: bool = False) -> None:
@@ -104,7 +104,7 @@ def _with_dependencies(names: Iterable[str], seen: set[str]) -> Iterator[metadat
 
 
 def _interpreter(home: Home) -> str:
-    if not (wanted := (home.pins or {})["python"]):
+    if (wanted := (home.pins or {})["python"]) in (None, MAIN_PYTHON):
         return sys.executable
     # uv sees only those of pyenv's interpreters that are switched on.
     pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser().glob(f"versions/{wanted}.*/bin")

@@ -20,7 +20,7 @@ from rlcompare.errors import InputError
 from rlcompare.remote.home import Home, child_variables, source_digest
 
 _OLDEST_PYTHON = (3, 7)
-_MAIN_PYTHON = "{}.{}".format(*sys.version_info)
+MAIN_PYTHON = "{}.{}".format(*sys.version_info)
 #: What does an agent's arithmetic, where it is installed.
 _COMMON = ("numpy", "torch", "gymnasium")
 #: An interpreter of the user's may have another of these than the one that a plugin pins.
@@ -158,7 +158,7 @@ def _pinned(library: Library, pins: Pins) -> dict[str, str]:
     versions = _exact_versions(pins)
     if loose := [name for name in (*library.distributions, "numpy") if canonicalize_name(name) not in versions]:
         raise InputError(f"The plugin of {library.name} must pin {loose[0]} exactly: its version decides the result.")
-    return _keyed(library, versions, pins.python or _MAIN_PYTHON)
+    return _keyed(library, versions, pins.python or MAIN_PYTHON)
 
 
 def _keyed(library: Library, versions: dict[str, str], python: str) -> dict[str, str]:
