@@ -4,8 +4,9 @@
 ppo-cartpole:
   algorithm: ppo
   env: CartPole-v1
-  steps: 6144
-  evaluation: {every: 1024, episodes: 5}
+  steps: 12288
+  # Greedy, an untrained policy can balance by luck: with seed 0, PFRL's and Tianshou's score 220.
+  evaluation: {every: 1024, episodes: 5, sample_actions: true}
   settings: {epochs: 10, learning_rate: 2.0e-3, clip_range: 0.2}
   pass_criteria: {min_return: 120, measure: best}
   stop: {at_return: 120}
