@@ -3,13 +3,16 @@ BIN := .venv/bin
 READY := .venv/.installed
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: demo test test-learning test-environments test-slurm test-installed probe check lint benchmark benchmark-training benchmark-overheads
+.PHONY: demo test test-docs test-learning test-environments test-slurm test-installed probe check lint benchmark benchmark-training benchmark-overheads
 
 demo: $(READY)  ## The main job
 	$(BIN)/rlcompare run --lib sb3 ppo CartPole-v1
 
 test: $(READY)  ## Everything quick
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
+
+test-docs: $(READY)  ## The commands and Python snippets of the README and docs/
+	$(BIN)/pytest -q -m docs tests/test_docs_commands.py
 
 test-learning: $(READY)  ## Each algorithm learns in each library; run it after touching an adapter
 	$(BIN)/pytest -m "slow and not built" -rP
