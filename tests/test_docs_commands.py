@@ -156,7 +156,7 @@ def made_up():
     files = {name: block(*place) for name, place in BLOCKS.items()}
     files["study.yaml"] += block("clusters.md", "yaml", 0)
     files |= {
-        "configs/study.yaml": files["study.yaml"],
+        "configs/study.yaml": (ROOT / "configs" / "study.yaml").read_text(),
         "mine.yaml": "algorithm: ppo",
         "before.yaml": "{algorithm: ppo, env: CartPole-v1, settings: {gamma: 0.9}}",
         "after.yaml": "{algorithm: ppo, env: CartPole-v1, settings: {gamma: 0.99}}",
