@@ -101,6 +101,15 @@ def test_settings_that_depend_on_each_other_change_in_an_order_that_runs():
     assert set(tied.names) == {"n_envs", "train_freq"}
 
 
+def test_variants_find_a_dataset_that_lies_beside_its_config(tmp_path):
+    (tmp_path / "demos/data").mkdir(parents=True)
+    (tmp_path / "demos/data/metadata.json").write_text("{}")
+    (tmp_path / "bc.yaml").write_text("{algorithm: bc, env: CartPole-v1, settings: {dataset: demos}}")
+    changes = ({}, {"learning_rate": 0.5, "batch_size": 7})
+    sides = (plan(tmp_path / "bc.yaml", None, each, libraries="tianshou").entries[0] for each in changes)
+    assert {each.names for each in chain_between(*sides, discover()).differences} == set(zip(changes[1]))
+
+
 def test_two_configs_give_the_cause_and_the_remainder_as_json_and_in_the_report(trained, capsys):
     Path("a.json").write_text(json.dumps(config()))
     Path("<b>.json").write_text(json.dumps(config("pfrl", **HARMLESS, learning_rate=1e-6)))

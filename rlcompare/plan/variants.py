@@ -63,6 +63,23 @@ def request_for(spec: Values, beneath: Values | None = None) -> Request:
     return replace(request, study=request.study.model_copy(update={"algorithms": [item]}))
 
 
+def portable_settings(entry: Entry) -> dict[str, Any]:
+    """Return settings that mean the same in any folder: a dataset may have been named from beside a study."""
+    dataset = {"dataset": entry.inputs["dataset"].path} if "dataset" in entry.inputs else {}
+    return {**entry.spec["settings"], **dataset}
+
+
+def replanned(entry: Entry, settings: Values, registry: Registry, **changes: Any) -> Entry:
+    """Plan an entry with other settings, and `changes` to its spec. Raises InputError if that cannot run.
+
+    A setting that another switches off is dropped.
+    """
+    request = request_for({**entry.spec, "settings": {}, **changes}, settings)
+    plan = make_plan(request, registry, lambda _: [entry.env])
+    plan.require_supported()
+    return plan.entries[0]
+
+
 def chain_between(a: Entry, b: Entry, registry: Registry) -> Chain:
     """Order the differences of two entries of one task so that every entry on the way can run.
 
@@ -101,7 +118,7 @@ def _values(entry: Entry) -> dict[str, Any]:
     published = published_for(entry.algorithm, entry.env) if entry.source else None
     native = {**(published.native if published else {}), **flattened(entry.spec["native"].get(entry.library.name, {}))}
     return {
-        **entry.spec["settings"],
+        **portable_settings(entry),
         **{key: entry.spec.get(key) for key in _PLACEMENT},
         LIBRARY: entry.library.title,
         ALGORITHM: entry.algorithm.name,
@@ -139,14 +156,11 @@ def _variant(home: Entry, values: Values, registry: Registry) -> Entry | None:
     native = {name.removeprefix(own): value for name, value in values.items() if name.startswith(own)}
     declared = settings_of(home.algorithm)
     settings = {name: value for name, value in values.items() if name in declared}
-    spec = {**home.spec, "mode": MATCHED_MODE, "settings": {}, "native": {home.library.name: native}}
+    placement = {key: values[key] for key in _PLACEMENT}
     try:
-        request = request_for(spec | {key: values[key] for key in _PLACEMENT}, settings)
-        plan = make_plan(request, registry, lambda _: [home.env])
-        plan.require_supported()
+        entry = replanned(home, settings, registry, mode=MATCHED_MODE, native={home.library.name: native}, **placement)
     except InputError:
         return None
-    (entry,) = plan.entries
     # Planning bends some values to suit others, as batch_size to rollout_steps, which would change two things at once.
     bent = any(settings.get(name, value) != value for name, value in entry.spec["settings"].items())
     return None if bent or entry.task_id != home.task_id else entry

@@ -9,11 +9,9 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rlcompare.errors import InputError
-from rlcompare.plan import Entry, make_plan
-from rlcompare.plan.layers import Preset
+from rlcompare.plan import Entry
+from rlcompare.plan.variants import portable_settings, replanned
 from rlcompare.registry import discover
-from rlcompare.spec.request import Request
-from rlcompare.spec.study import Layer, Study
 from rlcompare.store.write import replacing
 
 
@@ -34,12 +32,7 @@ class Candidates:
         return planned[library]
 
     def _changed(self, entry: Entry, drawn: Mapping[str, Any]) -> Entry:
-        # As a preset's values, which may include some that another drawn value switches off.
-        item = Preset(algorithm=entry.algorithm.name, settings={**_settings(entry), **drawn})
-        study = Study.parse({**entry.spec, "settings": {}}, "").model_copy(update={"algorithms": [item]})
-        plan = make_plan(Request(study, Layer(), "", Path()), self._registry, lambda _: [entry.env])
-        plan.require_supported()
-        return plan.entries[0]
+        return replanned(entry, {**portable_settings(entry), **drawn}, self._registry)
 
 
 def write_preset(entry: Entry, folder: Path, origin: str) -> Path:
@@ -47,7 +40,8 @@ def write_preset(entry: Entry, folder: Path, origin: str) -> Path:
     words = f"{entry.library.name} {entry.algorithm.name} {entry.env.id} {entry.entry_id[:8]}"
     path = folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', words)}.yaml"
     preset: dict[str, Any] = {"algorithm": entry.algorithm.name, "label": entry.label}
-    preset |= {key: entry.spec[key] for key in ("steps", "evaluation", "native")} | {"settings": _settings(entry)}
+    preset |= {key: entry.spec[key] for key in ("steps", "evaluation", "native")}
+    preset["settings"] = portable_settings(entry)
     yaml = YAML(typ="safe", pure=True)
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.default_flow_style = None
@@ -56,9 +50,3 @@ def write_preset(entry: Entry, folder: Path, origin: str) -> Path:
         file.write(f"# For {entry.library.title} on {entry.env.id}: {origin}\n".encode())
         yaml.dump({key: value for key, value in preset.items() if value}, file)
     return path
-
-
-def _settings(entry: Entry) -> dict[str, Any]:
-    """A dataset may have been named from beside a study."""
-    dataset = {"dataset": entry.inputs["dataset"].path} if "dataset" in entry.inputs else {}
-    return {**entry.spec["settings"], **dataset}
