@@ -17,6 +17,7 @@ from rlcompare.runner.controls import Evaluated
 from rlcompare.store import write
 from rlcompare.store.layout import Slot
 from rlcompare.store.read import read_runs
+from rlcompare.store.schema import STOPPED
 from rlcompare.studies.checking import planning, running
 from rlcompare.studies.checking.baseline import Baseline
 from rlcompare.studies.checking.cases import Criteria
@@ -225,6 +226,28 @@ def test_a_baseline_that_allows_no_verdict_is_no_pass(dry, tmp_path, finals, opt
     result = dry(OWN, **{"lib": "sb3", "against": tmp_path / "old", **options})
     assert not result.passed
     assert reason in result.outcomes[0].reason
+
+
+@pytest.mark.parametrize("fault", ["kwargs", "stopped", "damaged"])
+@pytest.mark.filterwarnings("ignore::rlcompare.errors.DamageWarning")
+def test_a_baseline_of_another_task_or_without_all_its_scores_is_no_pass(dry, tmp_path, fault):
+    store, experiment = tmp_path / "old", dict(OWN)
+    add_entry(store, [200, 210, 190], episodes=10)
+    if fault == "kwargs":
+        experiment["env"] = {"id": "CartPole-v1", "kwargs": {"sutton_barto_reward": False}}
+    elif fault == "stopped":  # Those that finished are then the seeds that never reached at_return.
+        add_entry(store, [500], first_seed=3, episodes=10, status="interrupted", error=f"{STOPPED} by a callback.")
+    else:
+        next(store.glob("runs/*/evaluations.parquet")).write_text("")
+    assert dry(experiment, lib="sb3", against=store).outcomes[0].status == "cannot run"
+
+
+def test_an_experiment_that_lib_leaves_out_is_named(dry, suite, capsys):
+    path = suite(ours=OWN, theirs=OWN | {"lib": "pfrl"})
+    assert rlcompare.check(path, lib="sb3", dry_run=True).passed
+    assert "Left out, as not meant for sb3: theirs." in capsys.readouterr().err
+    with pytest.raises(InputError, match="theirs is not meant for sb3"):
+        rlcompare.check(path, "ours,theirs", lib="sb3", dry_run=True)
 
 
 def test_the_baseline_is_never_overwritten(tmp_path):

@@ -1,5 +1,6 @@
 """Comparing today's runs with stored ones. They are paired by what was asked for, not by id, which holds versions."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -11,7 +12,7 @@ import pandas as pd
 from rlcompare.analysis import inference
 from rlcompare.analysis.comparison import compare_runs
 from rlcompare.analysis.entries import parsed, read_entries
-from rlcompare.analysis.measures import FINAL_RETURN
+from rlcompare.analysis.measures import FINAL_RETURN, score_runs
 from rlcompare.analysis.sequential import pair_level
 from rlcompare.errors import InputError
 from rlcompare.spec.nesting import flattened
@@ -20,6 +21,8 @@ from rlcompare.spec.study import Layer, Study
 from rlcompare.store.schema import FINISHED, OWN_PROTOCOL
 from rlcompare.studies.checking.cases import Case, Criteria
 from rlcompare.studies.checking.suite import Experiment
+
+_WHOLE_RUNS = "A baseline needs a budget in steps, and runs that no stop condition ends before it."
 
 
 @dataclass(frozen=True)
@@ -80,17 +83,18 @@ class Baseline:
             return case
         stored = self._match(case)
         if stored is None:
-            obstacle = (
-                f"{self._store} has no finished run of {case.entry.name} with this environment, budget and evaluation. "
-                "A baseline needs a budget in steps, and runs that no stop condition ends before it."
-            )
-            return replace(case, entry=None, obstacle=obstacle, required=True)
-        had = stored.loc[stored["status"] == FINISHED, "seed"].tolist()
+            name = case.entry.name
+            lack = f"{self._store} has no finished run of {name} with this environment, budget and evaluation."
+            return _unable(case, f"{lack} {_WHOLE_RUNS}")
+        scores = score_runs(stored)
+        if scores["stopped"].any():
+            thinned = f"Seeds in {self._store} were stopped early, so those that finished may be just the worst."
+            return _unable(case, f"{thinned} {_WHOLE_RUNS}")
+        had = stored.loc[scores[FINAL_RETURN].notna(), "seed"].tolist()
         seeds, least = case.seeds if keep_seeds else tuple(had), inference.fewest_seeds(pair_level(1, None, 0))
         if min(len(had), len(seeds)) < least:
             counts = f"the baseline has {len(had)}, and today {len(seeds)}"
-            obstacle = f"No verdict is possible with under {least} seeds a side: {counts}."
-            return replace(case, entry=None, obstacle=obstacle, required=True)
+            return _unable(case, f"No verdict is possible with under {least} seeds a side: {counts}.")
         return replace(case, seeds=seeds, criteria=replace(case.criteria, stop_return=None))
 
     def verdict(self, case: Case, today: pd.DataFrame) -> Verdict:
@@ -123,9 +127,16 @@ class Baseline:
         return self._runs[self._runs["entry"] == min(candidates, key=lambda candidate: candidate[0])[1]]
 
 
+def _unable(case: Case, obstacle: str) -> Case:
+    return replace(case, entry=None, obstacle=obstacle, required=True)
+
+
 def _task(spec: Mapping[str, Any]) -> dict[str, Any]:
     """What decides the meaning of a final return. How often a run was evaluated before then does not."""
-    return {"env": spec["envs"][0], "steps": spec["steps"], "evaluation": {**spec["evaluation"], "every": None}}
+    env, evaluation = spec["envs"][0], {**spec["evaluation"], "every": None}
+    # As text, since an argument of false or 0 is not one that is left out: the environment has defaults of its own.
+    arguments = json.dumps([env["kwargs"], evaluation.get("env_kwargs")], sort_keys=True)
+    return {"env": env, "steps": spec["steps"], "evaluation": evaluation, "arguments": arguments}
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -19,12 +19,7 @@ from rlcompare.studies.checking.attempts import attempt, unattempted
 from rlcompare.studies.checking.baseline import Baseline
 from rlcompare.studies.checking.cases import Case
 from rlcompare.studies.checking.planning import Planner
-from rlcompare.studies.checking.results import (
-    JSON_FILE,
-    JUNIT_FILE,
-    Check,
-    Outcome,
-)
+from rlcompare.studies.checking.results import JSON_FILE, JUNIT_FILE, Check, Outcome
 from rlcompare.studies.checking.rllib.experiment import rllib_cases
 from rlcompare.studies.checking.suite import own_experiment, read_suite, suite_path
 
@@ -66,10 +61,16 @@ def check(
     with Pool(jobs, Controls().hang_time) as pool:
         planner = Planner(pool, discover(), flags, smoke, cluster)
         cases = _cases(written, path, baseline, planner)
+        left_out = [name for name in written if all(case.experiment != name for case in cases)]
+        meant_for = ", ".join(flags.libraries)
+        if left_out and names:
+            raise InputError(f"{path}: {left_out[0]} is not meant for {meant_for}. Leave it out, or add to --lib.")
         trainer = Trainer(pool, store, True, Progress(quiet=not progress), slurm=cluster, afresh=True)
         trainer.require_buildable([run for case in cases for run in case.runs])
         for problem in planner.registry.problems.values():
             trainer.progress.notice(problem)
+        if left_out:
+            trainer.progress.notice(f"Left out, as not meant for {meant_for}: {', '.join(left_out)}.")
         if not dry_run:  # A command that is interrupted must not leave an earlier verdict to be taken for its own.
             for name in (JSON_FILE, JUNIT_FILE):
                 (store / name).unlink(missing_ok=True)
