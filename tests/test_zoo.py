@@ -110,6 +110,8 @@ def test_wrappers_belong_to_the_task_of_every_algorithm(zoo):
         ("ppo", {"policy_kwargs": "dict(features_extractor_class=Mine)"}, "features_extractor_class cannot be"),
         ("ppo", {"policy": "my.Policy"}, "policy cannot be"),
         ("ppo", {"gamma": 9.9}, "entry default: gamma must be at most 1"),
+        ("ppo-lstm", {"policy": "MlpLstmPolicy"}, "policy cannot be honoured.*ppo_lstm.yml"),
+        ("qr-dqn", {}, "its name must say the algorithm"),
         ("tuned", {}, "its name must say the algorithm"),
     ],
 )

@@ -92,6 +92,9 @@ class _Translation:
     def _network(self) -> None:
         kinds = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy", "MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy")
         policy = self._take("policy", lambda value: values.choice(value, (*kinds, "LinearPolicy")), "MlpPolicy")
+        if "Lstm" in policy and "lstm_size" not in self._declared:
+            reason = f"the file's name says {self._algorithm.name}, which has no LSTM; ppo_lstm.yml says recurrent PPO"
+            raise self._refusal("policy", reason)
         if policy.startswith("Mlp"):  # It flattens an image.
             self._settings |= {"conv_layers": [], "image_features": None}
         else:

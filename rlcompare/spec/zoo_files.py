@@ -68,7 +68,8 @@ class ZooFile:
     @property
     def algorithm(self) -> str:
         """The zoo's files do not say; their names do."""
-        words = re.findall(r"ppo_lstm|[a-z0-9]+", self.path.stem.lower())
+        # The "dqn" of qr-dqn or double-dqn does not name DQN.
+        words = re.findall(r"ppo_lstm|(?:qr|double)[-_]dqn|[a-z0-9]+", self.path.stem.lower())
         if len(found := {_ALGORITHMS[word] for word in words if word in _ALGORITHMS}) != 1:
             raise InputError(
                 f"{self.path} is in rl-zoo3's format, so its name must say the algorithm, as ppo.yml or my-ppo.yml "
