@@ -82,7 +82,7 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
                 rivals[env.model_dump_json(), draft.steps].append(draft)
 
     libraries += [library for each in owners.values() for library in each]
-    versions = {library.title: installed_versions(library) | _common_versions() for library in libraries}
+    versions = {library.title: installed_versions(library) | common_versions() for library in libraries}
     conditions = set().union(*(facts.conditions for facts in inspected))
     start = {"init_from": inputs.policy(study.init_from)} if study.init_from else {}
     datasets = cache(lambda name: inputs.dataset(name, request.folder))
@@ -231,5 +231,5 @@ def _evaluation(draft: _Draft, every: int) -> dict[str, Any]:
     return {"every": every, **length, **sampled, **{key: value for key, value in others.items() if value}}
 
 
-def _common_versions() -> dict[str, str]:
+def common_versions() -> dict[str, str]:
     return {name: metadata.version(name) for name in ("torch", "numpy", "gymnasium")}

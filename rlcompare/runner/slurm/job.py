@@ -6,12 +6,13 @@ import signal
 import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib import metadata
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rlcompare.errors import RlcompareError, RunError
-from rlcompare.plan import Run
-from rlcompare.registry import installed_versions
+from rlcompare.plan import Run, inputs
+from rlcompare.plan.planner import common_versions
+from rlcompare.registry import discover, installed_versions
 from rlcompare.runner.controls import Controls
 from rlcompare.runner.endings import record_end
 from rlcompare.runner.local import Workers
@@ -123,13 +124,23 @@ class _Job:
 
 
 def _require_as_planned(pool: Pool, runs: Sequence[Run]) -> None:
-    """A run's id vouches for its packages' versions, which may have changed while the job waited."""
+    """A run's id vouches for versions, revisions and files, which may have changed while the job waited.
+
+    The environment's own sources are each worker's to check.
+    """
     entries = list({run.entry.entry_id: run.entry for run in runs}.values())
     envs = {entry.task_id: Env.parse(entry.spec["envs"][0], "") for entry in entries}
     facts = dict(zip(envs, inspect_envs(pool, list(envs.values())), strict=True))
+    registry, common = discover(), common_versions()
     for entry in entries:
-        common = {name: metadata.version(name) for name in ("torch", "numpy", "gymnasium")}
         for name, found in (facts[entry.task_id].versions | installed_versions(entry.library) | common).items():
             if (planned := entry.versions.get(name, found)) != found:
                 raise RunError(f"Its node has {name} {found}, and it was planned with {planned}.")
+        if registry.declared(entry.library.name).revision != entry.library.revision:
+            raise RunError(f"The adapter of {entry.library.name} has changed since it was planned.")
+        if replace(entry).task_id != entry.task_id:  # The order holds the planned id, and a copy works it out anew.
+            raise RunError("rlcompare's protocol has changed since it was planned.")
+        for name, (path, digest) in entry.inputs.items():
+            if (inputs.dataset(path, Path()) if name == "dataset" else inputs.policy(path)).digest != digest:
+                raise RunError(f"{path} has changed since it was planned.")
     require_buildable(pool, [entry for entry in entries if entry.device_kind != "cpu"])
