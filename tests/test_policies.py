@@ -15,6 +15,7 @@ from harness import LIBRARIES, QUICK, build, cli, toy, train, weights
 from insides import target_network
 from rlcompare import InputError, RunError
 from rlcompare.protocol.seeding import EVALUATION, derived_seed
+from rlcompare.store import write
 
 pytestmark = pytest.mark.xdist_group("policies")
 OFFSET = toy("Noisy", "sac", offset=1000)
@@ -150,3 +151,11 @@ def test_a_starting_policy_reaches_the_target_network_and_must_fit(library, tmp_
     assert all(torch.equal(*pair) for pair in pairs)
     with pytest.raises(RunError, match="The saved policy does not fit"):
         build(library, "dqn", toy("Noisy"), hidden_sizes=[9]).load_policy(source.save_policy())
+
+
+def test_a_policy_that_is_played_in_another_version_of_its_library_says_so(store, tmp_path):
+    folder = shutil.copytree(run_of(store, "sb3", "CartPole").path, tmp_path / "run")
+    write.amend(folder, library_version="checkout-1a2b")
+    with pytest.warns(UserWarning, match="trained in sb3 checkout-1a2b"):
+        rlcompare.load_policy(folder)
+    assert "checkout-1a2b" in rlcompare.evaluate(folder, episodes=1).attrs["caveats"][0]

@@ -132,3 +132,10 @@ def test_code_is_never_run(zoo, tmp_path):
     for text in ("[64] * 2", "dict(**x)", "f().x", "lambda: 1", "dict(", "(" * 500):
         with pytest.raises(ValueError, match=r"never run|not a Python literal"):
             python_data(text)
+
+
+def test_trpos_target_kl_reaches_every_library_and_ppos_stays_sb3s_own(zoo):
+    specs = [entry.spec for entry in plan(zoo("trpo", target_kl=0.04), "CartPole-v1", libraries=LIBRARIES).entries]
+    assert [(spec["settings"]["max_kl"], spec["native"]) for spec in specs] == [(0.04, {})] * 3
+    (entry,) = plan(zoo("ppo", target_kl=0.04), "CartPole-v1", libraries="sb3").entries
+    assert entry.spec["native"] == {"sb3": {"target_kl": 0.04}}

@@ -18,6 +18,7 @@ _RENAMED = {
     **{name: name for name in ("n_envs", "batch_size", "max_grad_norm", "target_update_interval", "learning_starts")},
     "top_quantiles_to_drop_per_net": "dropped_quantiles",
     "n_top": "top_directions",
+    "target_kl": "max_kl",  # TRPO's. In PPO it ends the epochs early, which SB3 alone can.
     "rms_prop_eps": "optimizer_eps",
     "replay_buffer_kwargs.goal_selection_strategy": "hindsight",
 }

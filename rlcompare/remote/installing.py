@@ -36,11 +36,11 @@ def install(home: Home, quiet: bool = False) -> None:
     if not quiet:
         print(f"Making an environment for {home.title} in {cached.folder}. This is done once.", file=sys.stderr)
     try:
-        with cached.claim(), cached.lock():
+        with cached.claim(), cached.lock() as lock:
             if not cached.is_ready:
                 cached.clear()
                 try:
-                    _make(home, cached, quiet)
+                    _make(home, cached, lock.fileno(), quiet)
                 except BaseException:
                     cached.clear()
                     raise
@@ -50,13 +50,15 @@ def install(home: Home, quiet: bool = False) -> None:
         ) from None
 
 
-def _make(home: Home, cached: Cached, quiet: bool) -> None:
+def _make(home: Home, cached: Cached, lock: int, quiet: bool) -> None:
+    """uv inherits the descriptor `lock`, so that if it outlives a killed command, the next one waits for it."""
     pins, folder = Pins(**home.pins or {}), cached.folder
 
     def uv(*arguments: str | Path) -> None:
         # On a terminal uv draws its own bars. Its last words are then above ours.
         seen = not quiet and sys.stderr.isatty()
-        done = _uv(arguments, folder.parent, stdout=subprocess.DEVNULL, stderr=None if seen else subprocess.PIPE)
+        errors = None if seen else subprocess.PIPE
+        done = _uv(arguments, folder.parent, stdout=subprocess.DEVNULL, stderr=errors, pass_fds=[lock])
         if done.returncode:
             words = "says why above." if seen else f"says:\n{done.stderr.strip()}"
             raise InputError(f"Cannot make an environment for {home.title}. uv {words}")
@@ -119,9 +121,9 @@ def _interpreter(home: Home) -> str:
 
 
 def _uv(
-    arguments: Sequence[str | Path], folder: Path, path: str | None = None, **streams: object
+    arguments: Sequence[str | Path], folder: Path, path: str | None = None, **options: object
 ) -> "subprocess.CompletedProcess[str]":
     """Run uv in `folder`, away from any project's settings. It never downloads an interpreter."""
     variables = child_variables() | {"UV_PYTHON_DOWNLOADS": "never"} | ({"PATH": path} if path else {})
     command = [find_uv_bin(), *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, text=True, **streams)  # type: ignore[call-overload]
+    return subprocess.run(command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, text=True, **options)  # type: ignore[call-overload]

@@ -27,7 +27,7 @@ from rlcompare.runner.messages import GRACE_SECONDS, Line
 from rlcompare.runner.snapshots import SnapshotFile
 from rlcompare.store import claims, write
 from rlcompare.store.layout import FORCED_FILE, LOG_FILE, SNAPSHOT_FILE, Slot
-from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, RUNNING, STOPPED
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OUT_OF_TIME, RUNNING, STOPPED
 
 #: Writing the curve so far takes at most about one part in this many of a run's time.
 _WORK_PER_WRITE = 200
@@ -84,7 +84,7 @@ class _Attempt(Observer):
         self._keeper: Keeper | None = None
         self._next_write = self._next_report = 0.0
         self._deadline = monotonic() + (self._controls.max_time or math.inf)
-        self._reason = f"{STOPPED} at its time limit of {self._controls.max_time or 0:g} s."
+        self._reason = f"{OUT_OF_TIME} of {self._controls.max_time or 0:g} s."
         signal.signal(signal.SIGTERM, self._interrupt)
         log_to(self._folder / LOG_FILE)
         line.tell({"steps": 0, "latest_return": None})

@@ -8,6 +8,7 @@ FINISHED, RUNNING, FAILED, INTERRUPTED = "finished", "running", "failed", "inter
 
 #: How the `error` of an interrupted run begins if a limit or a callback ended it, which may depend on how it did.
 STOPPED = "It was stopped"
+OUT_OF_TIME = f"{STOPPED} at its time limit"
 
 #: The `protocol` of runs that rlcompare trained itself. An imported run has "imported:<kind>".
 OWN_PROTOCOL = "rlcompare"

@@ -1,5 +1,6 @@
 """`rlcompare.load_policy`: a saved policy as a function from observation to action."""
 
+import warnings
 import weakref
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -74,8 +75,11 @@ def load_policy(
     `run` is a run's folder, a policy's file, or a run id in `store`. With `sample`, actions are drawn, not greedy.
     """
     saved = find_policy(run, which, store)
+    job = acting_job(saved.row)
+    for caveat in job["caveats"]:
+        warnings.warn(caveat, stacklevel=2)
     try:
-        return Policy(acting_job(saved.row), read_arrays(saved.file), sample)
+        return Policy(job, read_arrays(saved.file), sample)
     except RunError as error:
         raise InputError(str(error)) from None
 

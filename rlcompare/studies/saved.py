@@ -6,7 +6,7 @@ from typing import Any
 
 from rlcompare.errors import InputError
 from rlcompare.plan.translation import translate
-from rlcompare.registry import algorithms_of, discover
+from rlcompare.registry import algorithms_of, discover, installed_versions
 from rlcompare.remote.installing import install_homes
 from rlcompare.remote.placing import home_of
 from rlcompare.spec.nesting import merged, nested
@@ -27,7 +27,10 @@ def acting_job(row: Mapping[str, Any]) -> dict[str, Any]:
             each for each in translate(library, algorithm, smaller, spec["steps"]).rows if each.setting == "buffer_size"
         )
         native = merged(native, nested(size.native))
+    trained, here = row["library_version"], installed_versions(library)[library.distributions[0]]
+    changed = f"The policy was trained in {library.name} {trained} and is played in {here}, where it may act otherwise."
     return {
+        "caveats": [changed] * (trained != here),
         "builder": algorithm.builder,
         "home": home_of(library),
         "native": native,

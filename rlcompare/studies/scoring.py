@@ -88,7 +88,7 @@ def evaluate(
     if "unfit" in outcome.result:
         raise InputError(outcome.result["unfit"])
     rows = pd.DataFrame(outcome.result["episodes"])
-    caveats = [CAPPED] * bool(rows.pop("capped").any()) + [_NOT_FRESH] * facts.ignores_seeds
+    caveats = job["caveats"] + [CAPPED] * bool(rows.pop("capped").any()) + [_NOT_FRESH] * facts.ignores_seeds
     rows.attrs = {"policy": str(saved.file), "caveats": caveats, **outputs}
     return rows
 

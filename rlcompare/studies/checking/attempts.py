@@ -9,7 +9,7 @@ from rlcompare.runner.controls import Evaluated
 from rlcompare.runner.trainer import Trainer
 from rlcompare.store.layout import LOG_FILE, SNAPSHOT_FILE
 from rlcompare.store.read import read_folders
-from rlcompare.store.schema import FINISHED, INTERRUPTED
+from rlcompare.store.schema import FINISHED, INTERRUPTED, OUT_OF_TIME
 from rlcompare.studies.checking.baseline import Baseline
 from rlcompare.studies.checking.cases import Case, Criteria
 from rlcompare.studies.checking.judging import has_reached, measure
@@ -56,7 +56,7 @@ def _results(case: Case, trainer: Trainer, reached: Collection[str]) -> tuple[pd
     statuses, problems = dict(zip(rows["run_id"], rows["status"], strict=True)), []
     for run in case.runs:
         status, error = statuses.get(run.run_id), errors.get(run.run_id, "")
-        allowed = status == INTERRUPTED and (run.run_id in reached or "its time limit" in error)
+        allowed = status == INTERRUPTED and (run.run_id in reached or error.startswith(OUT_OF_TIME))
         if (error or status != FINISHED) and not allowed:
             problems.append(f"Seed {run.seed}: {error} Log: {slots[run.run_id].unfinished / LOG_FILE}")
     return rows, problems
