@@ -55,6 +55,27 @@ def test_monitors_that_were_not_one_runs_environments_stay_apart(tmp_path):
     assert runs["seed"].max() == 7
 
 
+def test_monitors_left_by_an_earlier_run_do_not_break_up_the_later_one(tmp_path):
+    for number, start in enumerate((100, 100, 0)):
+        monitor(tmp_path / "log" / f"{number}.monitor.csv", [10 + number] * 4, start)
+    runs = imported(tmp_path / "log", tmp_path / "store", algorithm="ppo")
+    assert len(runs) == 2
+    assert load(tmp_path / "store", "episodes")["step"].max() == 2 * 11 * 4
+    assert sum("parallel environments" in " ".join(caveats) for caveats in runs["caveats"]) == 1
+
+
+def test_seeds_that_never_learned_are_not_taken_for_copies(tmp_path):
+    for name in "ab":
+        (tmp_path / "logs" / name).mkdir(parents=True)
+        np.savez(tmp_path / "logs" / name / "evaluations.npz", timesteps=[10, 20], results=[[-200.0], [-200.0]])
+    flags = {"algorithm": "ppo", "env": "MountainCar-v0"}
+    with pytest.raises(InputError, match="copies or two runs"):
+        imported(tmp_path / "logs", tmp_path / "store", **flags)
+    for seed, name in enumerate("ab"):
+        (tmp_path / "logs" / name).rename(tmp_path / "logs" / f"seed{seed}")
+    assert imported(tmp_path / "logs", tmp_path / "store", **flags)["seed"].tolist() == [0, 1]
+
+
 def test_a_monitor_and_evaluations_in_two_folders_are_one_run(tmp_path):
     monitor(tmp_path / "log" / "monitor.csv", [50, 50])
     (tmp_path / "log" / "eval").mkdir()
@@ -94,6 +115,7 @@ def test_atari_frames_are_not_taken_for_steps(tmp_path):
     monitor(folder / "0.monitor.csv", [2000, 2000], env="PongNoFrameskip-v4")
     imported(folder, tmp_path / "store")
     assert load(tmp_path / "store", "episodes")["step"].tolist() == [500, 1000]
+    assert load(tmp_path / "store")["episode_length"].tolist() == [51 // 4, 52 // 4, 101 // 4, 102 // 4]
 
 
 class Trap:
@@ -162,6 +184,23 @@ def test_the_last_line_of_a_killed_writer_is_left_out(tmp_path):
     assert runs[["library", "status", "steps"]].to_numpy().tolist() == [["chainerrl", "interrupted", 2020]]
 
 
+def test_an_asynchronous_seed_that_crashed_before_its_header_is_counted(tmp_path):
+    for seed in (0, 1):
+        file = scores(tmp_path / f"logs/{seed}", [1000], env="E-v0", steps=1000, seed=seed)
+    file.write_text("")
+    assert imported(tmp_path / "logs", tmp_path / "store", algorithm="a3c")["status"].tolist() == [
+        "finished",
+        "interrupted",
+    ]
+
+
+@pytest.mark.parametrize(("agent", "algorithm"), [("DoubleDQN", "double-dqn"), ("DQN", "dqn"), ("PAL", "pal")])
+def test_the_atari_dqn_script_is_named_for_the_agent_that_it_ran(tmp_path, agent, algorithm):
+    file = scores(tmp_path / "log", [1000], env="E-v0", agent=agent)
+    put(tmp_path / "log/command.txt", "examples/atari/train_dqn_ale.py")
+    assert imported(file, tmp_path / "store")["algorithm"].tolist() == [algorithm]
+
+
 def trial(root, header, *rows, **params):
     folder = root / "PPO_CartPole-v1_ab12c_00000_0_2024-05-01_10-00-00"
     put(folder / "params.json", json.dumps({"env": "CartPole-v1", "seed": None, **params}))
@@ -199,3 +238,34 @@ def test_rllib_seeds_are_pooled_though_their_settings_show_addresses(tmp_path):
         trial(tmp_path / f"logs/{seed}", "timesteps_total,episode_reward_mean", "100,1", seed=seed, mapping=function)
     runs = imported(tmp_path / "logs", tmp_path / "store")
     assert (runs["seed"].tolist(), runs["entry_id"].nunique()) == ([1, 2], 1)
+
+
+def test_an_rllib_iteration_without_new_steps_does_not_hide_an_evaluation(tmp_path):
+    header = "training_iteration,timesteps_total,evaluation/episode_reward_mean"
+    imported(trial(tmp_path, header, "1,100,", "2,200,5", "3,200,5", "4,400,6", evaluation_interval=2), tmp_path / "s")
+    assert load(tmp_path / "s")["episode_return"].tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("named", ["", "progress.csv", "result.json"])
+def test_returns_that_rllibs_first_iteration_lacked_are_not_lost(tmp_path, named):
+    folder = trial(tmp_path, "training_iteration,num_env_steps_sampled_lifetime", "1,100", evaluation_interval=2).parent
+    results = [{"training_iteration": n, "num_env_steps_sampled_lifetime": 100.0 * n} for n in range(1, 5)]
+    for n in (1, 3):
+        results[n]["env_runners"] = {"episode_return_mean": n}
+        results[n]["evaluation"] = {"env_runners": {"episode_return_mean": n + 0.5}}
+    (folder / "result.json").write_text("\n".join([*map(json.dumps, results), '{"training_iteration": 5, "num_e']))
+    assert len(imported(folder / named, tmp_path / "store")) == 1
+    assert load(tmp_path / "store")[["step", "episode_return"]].to_numpy().tolist() == [[200, 1.5], [400, 3.5]]
+    assert load(tmp_path / "store", "episodes")["episode_return"].tolist() == [1, 3]
+    put(folder / "result.json", "{}", "[]")
+    with pytest.raises(InputError, match=r"result\.json, line 2"):
+        imported(folder / named, tmp_path / "store")
+
+
+def test_an_rllib_trial_that_crashed_in_its_first_iteration_is_counted(tmp_path):
+    for seed in (1, 2):
+        file = trial(tmp_path / f"logs/{seed}", "timesteps_total,evaluation/episode_reward_mean", "100,1", seed=seed)
+        file.with_name("result.json").touch()
+    file.unlink()  # Tune makes it with the first result.
+    runs = imported(tmp_path / "logs", tmp_path / "store")
+    assert (runs["status"].tolist(), runs["entry_id"].nunique()) == (["finished", "interrupted"], 1)

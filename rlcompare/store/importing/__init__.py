@@ -61,6 +61,7 @@ def import_results(
         log = grid.cut(whole, *limits)
         keys.append(key := (tasks.family_of(log), log.names["seed"], whole.data_id()))
         if key not in known and fresh.setdefault(key, log) is not log:
+            _check_copy(whole, fresh[key])
             notify(f"{log.where} holds the same data as {fresh[key].where}, and counts once.")
     placements = tasks.place(list(fresh.values()), [old.placement for old in stored])
     new = {key: saving.record_of(fresh[key], run, key[2]) for key, run in zip(fresh, placements, strict=True)}
@@ -107,6 +108,16 @@ def _with_data(logs: Iterable[Log], notify: Callable[[str], None]) -> list[Log]:
         else:
             notify(f"Left out {log.where}: it has no episodes and no evaluations.")
     return kept + empty if kept else []
+
+
+def _check_copy(log: Log, first: Log) -> None:
+    """Seeds that never learn leave equal SB3 files, which keep no clock. To count those once would raise the score."""
+    returns = {value for table in log.tables.values() for value in table.get("episode_return", ())}
+    if log.kind == "sb3" and log.names["seed"] < 0 and len(returns) == 1:
+        raise InputError(
+            f"{first.where} and {log.where} name no seed and have the same return throughout, so they may be copies or "
+            "two runs. Leave out a copy, or name each run's folder for its seed, such as seed3."
+        )
 
 
 def _explain(new: Sequence[Record], others: Sequence[Record], notify: Callable[[str], None]) -> None:

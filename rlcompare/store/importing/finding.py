@@ -11,7 +11,7 @@ from rlcompare.store.importing.log import Log
 from rlcompare.store.importing.sheet import HEADER_LINES, Header, find_header
 
 _KNOWN_COLUMNS = frozenset((*episode_table.COLUMNS, *sb3.COLUMNS, *scores.COLUMNS, *rllib.COLUMNS))
-_LOG_NAMES = ("monitor.csv", "evaluations.npz", "scores.txt", "progress.csv")
+_LOG_NAMES = ("monitor.csv", "evaluations.npz", "scores.txt", rllib.PROGRESS_FILE)
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
@@ -24,14 +24,17 @@ def read_logs(
         if file.suffix == ".npz":
             sb3_files[file.parent].append(file)
             continue
-        header = find_header(file, _KNOWN_COLUMNS)
+        if file.name == rllib.RESULTS_FILE:
+            yield rllib.read_results(file)
+            continue
+        header = find_header(file, _KNOWN_COLUMNS) or scores.header_to_come(file)
         match _kind(header):
             case kind if kind == "sb3" or (kind is None and named and file.name.endswith("monitor.csv")):
                 sb3_files[file.parent].append(file)
             case "scores" if header:
                 yield scores.read(header, decimal)
             case "rllib" if header:
-                yield rllib.read(header, decimal)
+                yield rllib.read_progress(header, decimal)
             case "csv" if header:
                 yield from episode_table.read(header, decimal, given, notify)
             case _ if named:
@@ -61,7 +64,7 @@ def _not_a_log(file: Path) -> str:
     return (
         f"{file} has no header that rlcompare knows in its first {HEADER_LINES} lines. It reads a CSV with the columns "
         f"{', '.join(episode_table.REQUIRED)} (parted by commas, semicolons or tabs), SB3's monitor.csv and "
-        "evaluations.npz, PFRL's scores.txt, and an RLlib progress.csv with a column of mean returns."
+        "evaluations.npz, PFRL's scores.txt, and RLlib's result.json or a progress.csv with a column of mean returns."
     )
 
 
@@ -82,9 +85,11 @@ def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
         else:
             files = [path]
         for file in files:
-            if (real := file.resolve()) not in seen:
+            fuller = file.name == rllib.PROGRESS_FILE and rllib.has_results(file.parent)
+            log = file.with_name(rllib.RESULTS_FILE) if fuller else file
+            if (real := log.resolve()) not in seen:
                 seen.add(real)
-                yield file, file == path
+                yield log, file == path
 
 
 def _logs_below(root: Path) -> Iterator[Path]:
@@ -101,3 +106,5 @@ def _logs_below(root: Path) -> Iterator[Path]:
             if not name.startswith(".") and not name.endswith(".backup") and Path(folder, name).resolve() not in visited
         ]
         yield from (Path(folder, name) for name in names if name.endswith(_LOG_NAMES) and not name.startswith("."))
+        if rllib.PROGRESS_FILE not in names and rllib.has_results(Path(folder)):
+            yield Path(folder, rllib.RESULTS_FILE)

@@ -1,15 +1,21 @@
-"""The progress.csv of an RLlib trial, with the params.json that Tune leaves beside it."""
+"""The result.json or progress.csv of an RLlib trial, with the params.json that Tune leaves beside it."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rlcompare.errors import InputError
 from rlcompare.store.importing.log import MEANS_ONLY, Log, metrics_table
-from rlcompare.store.importing.sheet import Header, Sheet
+from rlcompare.store.importing.sheet import CUT_OFF, Header, Sheet, opened
 from rlcompare.store.importing.sidecars import read_settings, seed_in, stated, take, whole
+
+PROGRESS_FILE, RESULTS_FILE = "progress.csv", "result.json"
 
 # Each quantity under the names that it has had, the newest first.
 _STEPS = (
@@ -31,11 +37,56 @@ COLUMNS = (*_STEPS, *_EPISODES, *RETURNS, "training_iteration", "time_total_s")
 _STATISTIC = re.compile(r"(?:info/learner|learners)/(?:.*/)?(?:\w+_loss|entropy|kl|mean_q|qf_mean|vf_explained_var)")
 #: Settings that say where or how loudly a trial ran, or on what its evaluations did.
 _INCIDENTAL = r"log_\w+|logger_\w+|output|monitor|render_env|evaluation_(interval|num_(workers|env_runners))"
+#: Tune names a trial's folder <algorithm>_<env>_...
+_TRIAL = re.compile(r"([A-Z][A-Za-z0-9]*(?:_DDPG)?)_.*\d{4}-\d\d-\d\d_\d\d-\d\d")
 
 
-def read(header: Header, decimal: str | None) -> Log:
-    sheet = Sheet.read(header, COLUMNS, decimal, also=lambda name: bool(_STATISTIC.fullmatch(name)))
-    folder = header.path.absolute().parent
+def has_results(folder: Path) -> bool:
+    """Tell whether this is an RLlib trial with a result.json, which is then read in place of progress.csv.
+
+    Tune gives the CSV only the columns of the first iteration, which may have no evaluation and no finished episode. A
+    restored trial writes its own columns below the old header, and one that crashed in its first iteration has no CSV.
+    """
+    results, progress = folder / RESULTS_FILE, folder / PROGRESS_FILE
+    if not results.is_file() or (not results.stat().st_size and progress.is_file() and progress.stat().st_size):
+        return False
+    settings = read_settings(folder / "params.json")
+    return "env" in settings and bool("framework" in settings or _TRIAL.match(folder.absolute().name))
+
+
+def read_progress(header: Header, decimal: str | None) -> Log:
+    return _log(Sheet.read(header, COLUMNS, decimal, also=lambda name: bool(_STATISTIC.fullmatch(name))))
+
+
+def read_results(path: Path) -> Log:
+    rows: dict[int, dict[str, str]] = {}
+    caveats: tuple[str, ...] = ()
+    with opened(path) as file:
+        for line, text in enumerate(file, 1):
+            try:
+                if text.strip():
+                    rows[line] = dict(_cells({**json.loads(text), "config": None}))
+            except (ValueError, TypeError) as error:
+                if text.endswith("\n"):
+                    raise InputError(f"{path}, line {line} is not a result in JSON. Repair or delete it.") from error
+                caveats = (CUT_OFF,)
+    names = list(dict.fromkeys(name for row in rows.values() for name in row))
+    cells = pa.table({name: [row.get(name, "") for row in rows.values()] for name in names})
+    return _log(Sheet(Header(path, 0, ",", names, ()), cells, np.array(list(rows)), COLUMNS, None, ",", caveats))
+
+
+def _cells(result: Mapping[str, Any], section: str = "") -> Iterator[tuple[str, str]]:
+    """Yield the values that are read, under the names and as the text that they have in progress.csv."""
+    for key, value in result.items():
+        name = section + key
+        if isinstance(value, dict):
+            yield from _cells(value, f"{name}/")
+        elif name in COLUMNS or _STATISTIC.fullmatch(name):
+            yield name, str(value)
+
+
+def _log(sheet: Sheet) -> Log:
+    folder = sheet.header.path.absolute().parent
     settings = read_settings(folder / "params.json")
     interval = whole(settings.get("evaluation_interval"))
     take(settings, _INCIDENTAL)
@@ -46,11 +97,10 @@ def read(header: Header, decimal: str | None) -> Log:
         counts = take(eval_settings, "evaluation_(duration|num_episodes|duration_unit)").values()
         eval_episodes = next(filter(None, map(whole, counts)), None)
     tables, caveats = _tables(sheet, interval)
-    # Tune names a trial's folder <algorithm>_<env>_...
-    trial = re.match(r"([A-Z][A-Za-z0-9]*(?:_DDPG)?)_.*\d{4}-\d\d-\d\d_\d\d-\d\d", folder.name)
+    trial = _TRIAL.match(folder.name)
     return Log(
         "rllib",
-        str(header.path),
+        str(sheet.header.path),
         tables,
         names=stated(env=given.get("env"), seed=whole(given.get("seed"), least=0)),
         guesses=stated(library="rllib", algorithm=trial and trial[1].lower(), seed=seed_in(folder.name)),
@@ -67,6 +117,11 @@ def _first(sheet: Sheet, names: Iterable[str]) -> str | None:
     return next((name for name in names if name in sheet and not sheet.blank(name).all()), None)
 
 
+def _last_at_each(steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Keep the last of these rows at each step. An iteration may sample nothing, or be repeated after a restore."""
+    return rows & ~pd.Index(np.where(rows, steps, -1)).duplicated(keep="last")
+
+
 def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame], list[str]]:
     if not len(sheet):
         return {}, []
@@ -76,7 +131,7 @@ def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame]
         raise InputError(f"{sheet.header.path} counts no steps: it needs one of the columns {', '.join(_STEPS)}.")
     steps = sheet.counts(counter).to_numpy(np.int64)
     # A trial restored from a checkpoint writes on in the same file, and its later rows replace those that were lost.
-    kept = steps < np.append(np.minimum.accumulate(steps[::-1])[::-1][1:], np.inf)
+    kept = steps == np.minimum.accumulate(steps[::-1])[::-1]
     caveats = ["Rows that a restored trial wrote again were left out."] if (np.diff(steps) < 0).any() else []
     counted = _first(sheet, _EPISODES)
     episodes = sheet.counts(counted, optional=True) if counted else pd.array([None] * len(steps), dtype="Int64")
@@ -85,7 +140,7 @@ def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame]
     if column := _first(sheet, _TRAINING):
         returns = sheet.numbers(column, optional=True)
         table = pd.DataFrame({"step": steps, "episode": episodes - 1, "episode_return": returns})
-        tables["episodes"] = table[kept & ~np.isnan(returns)]
+        tables["episodes"] = table[_last_at_each(steps, kept & ~np.isnan(returns))]
         caveats.append("Each training return is RLlib's mean over recent episodes, one for each iteration.")
     if column := _first(sheet, _EVALUATION):
         returns = sheet.numbers(column, optional=True)
@@ -93,14 +148,18 @@ def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame]
         if interval and "training_iteration" in sheet:  # The iterations between may repeat the last evaluation.
             fresh &= sheet.numbers("training_iteration") % interval == 0
         table = pd.DataFrame({"step": steps, "episode": 0, "episode_return": returns, "train_episodes": episodes})
-        tables["evaluations"] = table[fresh]
+        tables["evaluations"] = table[_last_at_each(steps, fresh)]
         caveats.append(MEANS_ONLY)
-    elif interval:
-        caveats.append("The trial was evaluated, but progress.csv has only the columns of its first iteration.")
+    elif interval and sheet.header.path.name != RESULTS_FILE:
+        caveats.append(
+            "The trial was evaluated, but progress.csv has only the columns of its first iteration. Put the trial's "
+            "result.json beside it."
+        )
     statistics = {"time_total_s": "wall_seconds"} | {
         name: re.sub(r"^(info/learner|learners)/|default_policy/|learner_stats/", "", name)
         for name in sheet.cells.column_names
         if _STATISTIC.fullmatch(name)
     }
+    kept = _last_at_each(steps, kept)
     series = {new: sheet.numbers_or_nan(name)[kept] for name, new in statistics.items() if name in sheet}
     return {**tables, "metrics": metrics_table(steps[kept], series)}, caveats

@@ -39,7 +39,7 @@ def read_folder(folder: Path, files: Sequence[Path], decimal: str | None) -> Ite
     if numbered:  # One environment's episodes alone would be put at the wrong steps.
         siblings = sorted(file for file in folder.iterdir() if _NUMBERED.fullmatch(file.name))
         monitors = [_read_monitor(file, decimal) for file in siblings]
-        groups += [monitors] if _ran_together(monitors) else [[each] for each in monitors if each.path in numbered]
+        groups += [run for run in _by_run(monitors) if any(each.path in numbered for each in run)]
     if len(groups) <= 1 and len(archives) <= 1:
         own = groups[0] if groups else []
         # A folder that holds one run stands for it, so that the run is known again when more of its files are named.
@@ -51,6 +51,17 @@ def read_folder(folder: Path, files: Sequence[Path], decimal: str | None) -> Ite
         yield from (_log(folder, archive, [], archive) for archive in archives)
 
 
+def _by_run(monitors: Sequence[_Monitor]) -> list[list[_Monitor]]:
+    """Group monitors by when they ran: a run with fewer environments leaves the rest of an earlier run's in place."""
+    runs: list[list[_Monitor]] = []
+    for monitor in monitors:
+        if run := next((run for run in runs if _ran_together([*run, monitor])), None):
+            run.append(monitor)
+        else:
+            runs.append([monitor])
+    return runs
+
+
 def _ran_together(monitors: Sequence[_Monitor]) -> bool:
     spans = [monitor.span for monitor in monitors if len(monitor.episodes)]
     apart = bool(spans) and max(start for start, _ in spans) > min(end for _, end in spans)
@@ -60,13 +71,18 @@ def _ran_together(monitors: Sequence[_Monitor]) -> bool:
 def _log(folder: Path, path: Path, monitors: Sequence[_Monitor], archive: Path | None) -> Log:
     arguments, config = _zoo_settings(folder)
     env = arguments.get("env") or (monitors[0].env if monitors else _env_beside(folder))
-    tables = _read_evaluations(archive) if archive else {}
+    skip = _frame_skip(config, env)
+    tables = _read_evaluations(archive, skip) if archive else {}
     caveats = list(dict.fromkeys(caveat for monitor in monitors for caveat in monitor.caveats))
     if monitors:
-        skip = _frame_skip(config, env)
         tables["episodes"] = _episodes(monitors, skip)
         if skip > 1:
             caveats.append(f"The monitor counts Atari frames; a training step was taken to be {skip} of them.")
+    if len(monitors) > 1 and not arguments:
+        caveats.append(
+            "Numbered monitors were taken to be one run's parallel environments. If each is a run, name them "
+            "seed0.monitor.csv and so on."
+        )
     if start := arguments.get("trained_agent"):
         config["trained_agent"] = start
         caveats.append("Training went on from a saved agent, whose own steps are not counted.")
@@ -149,7 +165,7 @@ def _episodes(monitors: Sequence[_Monitor], frame_skip: int) -> pd.DataFrame:
     return episodes.assign(episode=np.arange(len(episodes)))
 
 
-def _read_evaluations(path: Path) -> dict[str, pd.DataFrame]:
+def _read_evaluations(path: Path, frame_skip: int) -> dict[str, pd.DataFrame]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if not {"timesteps", "results"} <= set(archive):
@@ -179,7 +195,7 @@ def _read_evaluations(path: Path) -> dict[str, pd.DataFrame]:
         "step": np.repeat(steps, returns.shape[1]),
         "episode": np.tile(np.arange(returns.shape[1]), len(steps)),
         "episode_return": returns.ravel(),
-        **({} if lengths is None else {"episode_length": lengths.ravel()}),
+        **({} if lengths is None else {"episode_length": lengths.ravel() // frame_skip}),
     }
     return {"evaluations": pd.DataFrame(evaluations), "metrics": metrics_table(steps, successes)}
 

@@ -24,6 +24,14 @@ _SCRIPT = re.compile(
     r"(?:_(?:batch|async|gym|ale|atlas))*\.py"
 )
 _SHORT_NAMES = {"soft_actor_critic": "sac", "categorical_dqn": "c51"}
+#: What the Atari DQN scripts run, by their `--agent`. The default is DoubleDQN.
+_DQN_AGENTS = {"DoubleDQN": "double-dqn", "PAL": "pal"}
+
+
+def header_to_come(path: Path) -> Header | None:
+    """Asynchronous trainers leave the file empty until their first evaluation, so a seed may crash with no header."""
+    started = path.name == "scores.txt" and not path.stat().st_size and path.with_name("args.txt").is_file()
+    return Header(path, 1, "\t", COLUMNS, ()) if started else None
 
 
 def read(header: Header, decimal: str | None) -> Log:
@@ -42,7 +50,8 @@ def read(header: Header, decimal: str | None) -> Log:
     settings = read_settings(folder / "args.txt")
     take(settings, _INCIDENTAL)
     given = take(
-        settings, "library|algorithm|algo|label|env|env_id|seed|steps|eval_interval|eval_n_runs|task_id|status"
+        settings,
+        "library|library_version|algorithm|algo|label|env|env_id|seed|steps|eval_interval|eval_n_runs|task_id|status",
     )
     return Log(
         "scores",
@@ -55,7 +64,12 @@ def read(header: Header, decimal: str | None) -> Log:
             seed=whole(given.get("seed"), least=0),
             label=given.get("label"),
         ),
-        guesses=stated(library="pfrl", algorithm=_algorithm(folder), seed=seed_in(f"{header.path.name} {folder.name}")),
+        guesses=stated(
+            library="pfrl",
+            algorithm=_algorithm(folder, settings.get("agent")),
+            seed=seed_in(f"{header.path.name} {folder.name}"),
+        ),
+        library_version=str(given["library_version"]) if "library_version" in given else None,
         env_settings=take(settings, r"env_\w+|max_frames|max_episode_\w+|timestep_limit"),
         eval_settings=take(settings, r"eval_(?!n_envs)\w+"),
         settings=settings,
@@ -68,10 +82,12 @@ def read(header: Header, decimal: str | None) -> Log:
     )
 
 
-def _algorithm(folder: Path) -> str | None:
+def _algorithm(folder: Path, agent: object) -> str | None:
     """The example scripts take no argument for the algorithm, but are named after it."""
     if not (folder / "command.txt").is_file():
         return None
     with opened(folder / "command.txt") as file:
         script = _SCRIPT.search(file.read())
+    if script and script[1] == "dqn":
+        return _DQN_AGENTS.get(str(agent), "dqn")
     return _SHORT_NAMES.get(script[1], script[1]) if script else None

@@ -28,6 +28,7 @@ HEADER_LINES = 30
 _BATCH_ROWS = 20_000
 #: The ways in which tools write that they have no value.
 _NO_VALUE = ["", "nan", "na", "n/a", "#n/a", "none", "null"]
+CUT_OFF = "The log's last line is cut off, and was left out."
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,7 @@ def _rows(header: Header, caveats: list[str] | None) -> Iterator[list]:
     width = len(header.names)
     with opened(header.path) as file:
         reader = csv.reader(islice(file, header.line - 1, None), delimiter=header.delimiter, skipinitialspace=True)
-        titles = next(reader)
+        titles = next(reader, None)
         line = header.line + 1
         for row in reader:
             # Files that were joined repeat their header.
@@ -217,7 +218,7 @@ def _rows(header: Header, caveats: list[str] | None) -> Iterator[list]:
                         and next(reader, None) is None
                         and _ends_mid_line(header)
                     ):
-                        caveats.append("The log's last line is cut off, and was left out.")
+                        caveats.append(CUT_OFF)
                         return
                     raise InputError(f"{header.path}, line {line}: {_misfit(len(row), width)}")
                 yield [*row, line]
