@@ -109,6 +109,7 @@ def test_a_folder_of_scores_has_the_finished_runs_and_imports_again(store, tmp_p
         rlcompare.export(store, tmp_path / "out", format="scores")
     runs = imported(tmp_path / "out", tmp_path / "again")
     assert (len(runs), runs["entry_id"].nunique(), runs["task_id"].nunique()) == (4, 3, 2)
+    assert set(runs["library_version"]) == set(load(store, "run")["library_version"])
     assert sorted(load(tmp_path / "again").query("step == 1000")["episode_return"]) == [9, 11, 200, 201]
 
 
@@ -120,7 +121,8 @@ def test_tensorboard_reads_the_curves(store, tmp_path):
     events = reader.EventAccumulator(str(folder)).Reload()
     points = [(event.step, event.value, event.wall_time) for event in events.Scalars("evaluation/episode_return")]
     assert np.allclose(points, [(0, 0.1, 0), (500, -1 / 3, 5), (1000, 201, 10)])
-    assert {"training/episode_return", "library/loss"} <= set(events.Tags()["scalars"])
+    assert "training/episode_return" in events.Tags()["scalars"]
+    assert events.Scalars("library/loss")[-1].wall_time == 10
 
 
 def test_without_tensorboard_the_install_command_is_named(store, tmp_path, monkeypatch, capsys):

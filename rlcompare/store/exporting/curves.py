@@ -45,7 +45,7 @@ def scores_text(run: Run, evaluations: pd.DataFrame) -> bytes:
 
 def arguments_text(run: Run) -> bytes:
     """Return the args.txt that names the run for whoever reads its scores.txt, `rlcompare import` included."""
-    names = ("library", "algorithm", "env", "seed", "label", "status", "entry_id", "task_id")
+    names = ("library", "library_version", "algorithm", "env", "seed", "label", "status", "entry_id", "task_id")
     return json.dumps({name: run[name] for name in names if pd.notna(run[name])} | {"steps": run["budget"]}).encode()
 
 
@@ -65,6 +65,8 @@ def events(run: Run, evaluations: pd.DataFrame, episodes: pd.DataFrame, metrics:
     content = io.BytesIO()
     writer = RecordWriter(content)
     writer.write(Event(wall_time=start, file_version="brain.Event:2").SerializeToString())
+    # Statistics have no clock of their own, but lie at the evaluation points.
+    metrics = metrics.assign(train_seconds=metrics["step"].map(evaluations.groupby("step")["train_seconds"].first()))
     curves = [
         (f"{section}/{column}", rows, column)
         for section, rows in (("evaluation", evaluations), ("training", episodes))
@@ -86,6 +88,6 @@ def _points(rows: pd.DataFrame, column: str) -> Iterator[tuple[int, float, float
     if len(steps) > _MOST_POINTS:
         bins = np.arange(len(steps)) * _MOST_POINTS // len(steps)
         steps, place = steps[np.flatnonzero(np.diff(bins, append=_MOST_POINTS))], bins[place]
-    seconds = np.nan_to_num(rows["train_seconds"].to_numpy(float)) if "train_seconds" in rows else np.zeros(len(rows))
+    seconds = np.nan_to_num(rows["train_seconds"].to_numpy(float))
     means = ((np.bincount(place, each[known]) / np.bincount(place)).tolist() for each in (values, seconds))
     return zip(steps.tolist(), *means, strict=True)
