@@ -164,3 +164,10 @@ def test_tianshous_c51_differs_only_by_being_double_and_comparisons_say_so():
     assert "targets" in differing(theirs, updates("pfrl", "c51", **settings))
     assert not differing(theirs, updates("pfrl", "rainbow", **settings))
     assert "double is approximated" in " ".join(plan("c51", STEER, libraries="tianshou").entries[0].caveats)
+
+
+def test_double_c51_is_matched_and_makes_equal_updates():
+    settings = PLAIN | {"env": "CartPole-v1", "double": True, "target_update_interval": 800, "learning_rate": 0.1}
+    assert not differing(*(updates(library, "c51", **settings) for library in ("pfrl", "tianshou")))
+    entries = plan("c51", STEER, {"double": True}, libraries="pfrl,tianshou").entries
+    assert [list(entry.caveats) for entry in entries] == [[], []]

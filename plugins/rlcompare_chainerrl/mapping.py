@@ -47,7 +47,7 @@ _SAME = ("ppo", "a2c", "trpo", "dqn", "double-dqn", "drqn", "sac", "td3", "reinf
 MAPPINGS: dict[str, dict[str, Rule]] = {name: _like(name) for name in _SAME} | {
     "ddpg": _like("ddpg", max_grad_norm="max_grad_norm"),  # Chainer's optimisers clip, whatever the agent.
     "iqn": _like("iqn", double="double"),
-    "c51": _like("c51", ("boltzmann_temperature",), exploration=_epsilon_only, double="double"),
+    "c51": _like("c51", ("boltzmann_temperature",), exploration=_epsilon_only),
     "rainbow": _like("rainbow", ("boltzmann_temperature",), exploration=_epsilon_only),
     "sarsa": _like("dqn"),
     "recurrent-ppo": _like("ppo", lstm_size="model.lstm_size", batch_size=_whole_minibatches("minibatch_size")),
@@ -67,7 +67,6 @@ MAPPINGS: dict[str, dict[str, Rule]] = {name: _like(name) for name in _SAME} | {
 }
 
 FIXED: dict[str, dict[str, Any]] = pfrl.FIXED | {
-    "c51": {},
     "iqn": {},
     "sarsa": {"clip_delta": True},
     "recurrent-trpo": pfrl.FIXED["trpo"],

@@ -105,7 +105,8 @@ _ALGORITHMS = (
     _algorithm("td3", "agents:td3", ("Box",), _SAMPLING, _N_STEP),
     _algorithm("ddpg", "agents:ddpg", ("Box",), _SAMPLING),
     _q_learner("double-dqn", "dqn", *_Q_LEARNING),
-    _q_learner("c51", "categorical", *_Q_LEARNING),
+    # Under torch's biases one action is best everywhere for a while, so `double` would change nothing in a brief run.
+    _q_learner("c51", "categorical", *_Q_LEARNING, probe_brief={"initialization": "orthogonal"}),
     _q_learner("rainbow", "categorical", *_Q_LEARNING),
     _q_learner(
         "iqn",

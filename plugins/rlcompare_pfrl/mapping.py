@@ -220,7 +220,7 @@ MAPPINGS: dict[str, dict[str, Rule]] = {
     },
     "dqn": _DQN,
     "double-dqn": _DQN,
-    "c51": _C51,
+    "c51": _C51 | {"double": "double"},
     "rainbow": _C51,
     "iqn": _DQN
     | {
@@ -264,6 +264,5 @@ FIXED: dict[str, dict[str, Any]] = {
     "dqn": {"clip_delta": True, "double": False},
     "double-dqn": {"clip_delta": True, "double": True},
     "drqn": {"clip_delta": True, "double": False},
-    "c51": {"double": False},
     "rainbow": {"double": True},
 }
