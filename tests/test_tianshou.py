@@ -81,6 +81,24 @@ def test_drqn_begins_each_training_episode_with_an_empty_state():
     assert torch.equal(torch.cat(values[:3]), torch.cat(values[3:6]))
 
 
+@pytest.mark.parametrize("length", [1, 2])
+def test_drqn_keeps_no_lstm_state_in_replay(length):
+    agent = train("tianshou", "drqn", toy("Noisy"), steps=32, learning_starts=16, sequence_length=length).agent
+    assert agent.statistics()["updates"] > 0
+    assert "policy" not in agent.buffer._meta
+
+
+def test_a_critic_passes_a_gradient_to_the_action_and_none_to_the_pixels():
+    env = {"id": "tasks:Spot-v0", "kwargs": {"box": True}}
+    training = build("tianshou", "ddpg", env, buffer_size=32, conv_layers=[[2, 4, 4]], image_features=3)
+    critic, needs_gradient = training.agent.networks["critic"], []
+    critic.preprocess.encoder.register_forward_pre_hook(lambda _, rows: needs_gradient.append(rows[0].requires_grad))
+    action = torch.zeros(1, *training.meter.action_space.shape, requires_grad=True)
+    critic(training.meter.reset(), action).sum().backward()
+    assert action.grad.any()
+    assert not any(needs_gradient)
+
+
 def test_hindsight_gives_later_goals_with_their_rewards_and_keeps_the_originals():
     buffer = train("tianshou", "dqn", FLIP, steps=400, n_envs=2, learning_starts=400, hindsight="future").agent.buffer
     batch, indices = buffer.sample(200)

@@ -20,7 +20,7 @@ def replay(envs: Environments, seed: int, *, prioritized: bool = False, hindsigh
     """Return a buffer with a part for each environment."""
     if hindsight:
         return _seeded(Hindsight(envs, **options), seed)
-    kinds = (Sequences, PrioritizedSequences) if options.get("stack_num", 1) > 1 else (Uniform, Prioritized)
+    kinds = (Sequences, PrioritizedSequences) if "stack_num" in options else (Uniform, Prioritized)
     return _seeded(kinds[prioritized](buffer_num=envs.count, **options), seed)
 
 
@@ -101,6 +101,8 @@ class _Stacking(ReplayBufferManager):
 
     def __getitem__(self, index: Any) -> Any:
         batch, steps = super().__getitem__(index), [index]
+        if self.stack_num == 1:  # Tianshou then gives bare rows.
+            return batch
         for _ in range(self.stack_num - 1):
             steps.append(self.prev(steps[-1]))
         repeats = (np.diff(steps, axis=0) == 0).sum(axis=0)

@@ -25,7 +25,9 @@ class Trunk(ModuleWithVectorOutput):
     def forward(self, obs: Any, state: Any = None, info: Any = None) -> tuple[torch.Tensor, Any]:
         rows = torch.as_tensor(obs, device=self._device)
         if self._actions and self.encoder.towers:
-            features = torch.cat([self.encoder(rows[:, : -self._actions]), rows[:, -self._actions :]], dim=1)
+            # Its critic has joined the two, so the action's gradient would be computed for each pixel too.
+            observations, actions = rows[:, : -self._actions].detach(), rows[:, -self._actions :]
+            features = torch.cat([self.encoder(observations), actions], dim=1)
         else:
             features = self.encoder(rows)
         return self.hidden(features), state
