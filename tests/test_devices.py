@@ -7,6 +7,7 @@ import torch
 
 from harness import plan
 from rlcompare import InputError
+from rlcompare.protocol.seeding import OwnGlobals
 from rlcompare.runner.gpus import take_gpu
 
 
@@ -38,3 +39,15 @@ def test_workers_are_spread_over_the_visible_gpus(monkeypatch, visible, taken):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
         take_gpu("cuda", place)
         assert os.environ["CUDA_VISIBLE_DEVICES"] == expected
+
+
+def test_an_environment_that_seeds_torch_disturbs_the_generator_of_no_gpu(monkeypatch):
+    generators = (torch.Generator().manual_seed(1), torch.Generator().manual_seed(2))  # They stand in for two GPUs'.
+    monkeypatch.setattr(torch.cuda, "default_generators", generators)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda.random, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda.random, "device_count", lambda: 2)
+    with OwnGlobals(0):
+        torch.cuda.manual_seed_all(7)
+        assert [generator.initial_seed() for generator in generators] == [7, 7]
+    assert [generator.initial_seed() for generator in generators] == [1, 2]

@@ -90,8 +90,8 @@ class OwnGlobals:
             if self._torch is not None:
                 torch.default_generator.set_state(self._torch)
             self._torch = state
-            if torch.cuda.is_initialized():  # `torch.manual_seed` reaches the agent's GPU too.
-                state = torch.cuda.get_rng_state()
+            if torch.cuda.is_initialized():  # `torch.manual_seed` reaches every GPU, and the agent may be on any.
+                states = torch.cuda.get_rng_state_all()
                 if self._cuda is not None:
-                    torch.cuda.set_rng_state(self._cuda)
-                self._cuda = state
+                    torch.cuda.set_rng_state_all(self._cuda)
+                self._cuda = states
