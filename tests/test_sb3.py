@@ -106,6 +106,15 @@ def test_ars_stops_at_the_budget_within_a_population():
     assert episodes(training)["episode_length"].tolist() == [10] * 9
 
 
+def test_ars_reads_its_rate_before_the_episodes_of_an_update_and_comparisons_say_so():
+    settings = {"directions": 2, "learning_rate": {"start": 1, "end": 0}}
+    statistics = train("sb3", "ars", STEER, steps=80, **settings).agent.statistics()
+    assert (statistics["updates"], statistics["learning_rate"]) == (2, 0.5)  # That of step 40, for the update at 80.
+    scheduled, level = (" ".join(plan("ars", STEER, each).entries[0].caveats) for each in (settings, {}))
+    assert "learning_rate is approximated" in scheduled
+    assert "learning_rate" not in level
+
+
 def test_ars_searches_on_from_loaded_weights():
     training = build("sb3", "ars", STEER, steps=40, directions=2, learning_rate=0)
     loaded = {name: np.full_like(array, 0.25) for name, array in training.agent.save().items()}

@@ -81,6 +81,8 @@ def rlcompare_libraries() -> list[Library]:
             "recurrent-ppo",
             _ALL,
             mapping.RECURRENT_PPO,
+            "Actor and critic have an LSTM each, and each sequence starts from the state that was stored with it.",
+            "A minibatch is a run of consecutive steps: an epoch starts at a random one, and shuffles nothing.",
             probe_settings={"ent_coef": 0.15, "normalize_advantage": False},
         ),
         _algorithm(

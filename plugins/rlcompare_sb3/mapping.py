@@ -95,6 +95,12 @@ def _ars_initialization(scheme: str, _: Settings) -> Mapped:
     return matched({"zero_policy": scheme == "zeros", "init.scheme": "torch" if scheme == "zeros" else scheme})
 
 
+def _ars_learning_rate(rate: Any, _: Settings) -> Mapped:
+    if isinstance(rate, list):
+        return approximated({"learning_rate": rate}, "an update uses the value from before its episodes were played")
+    return matched({"learning_rate": rate})
+
+
 def _top_directions(count: int | None, settings: Settings) -> Mapped:
     if count and count > settings["directions"]:
         return unsupported(f"only {settings['directions']} directions are tried")
@@ -197,6 +203,7 @@ TD3: dict[str, Rule] = DDPG | {
 
 ARS: dict[str, Rule] = _NETWORK | {
     "n_envs": only(1, "it plays one candidate at a time, so further environments would waste the budget"),
+    "learning_rate": _ars_learning_rate,
     "hidden_sizes": _ars_sizes,
     "initialization": _ars_initialization,
     "directions": "n_delta",

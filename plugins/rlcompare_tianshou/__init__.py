@@ -83,8 +83,14 @@ def rlcompare_libraries() -> list[Library]:
             exceptions=dict.fromkeys(("truncation", "final_observation"), "it has no critic to bootstrap from"),
             probe_settings={"steps": 4096, "batch_episodes": 64, "learning_rate": 0.01},
         ),
-        _algorithm("cql", _BOX),
-        _algorithm("discrete-cql", _DISCRETE, builder="discrete_cql"),
+        _algorithm("cql", _BOX, "An update trains the actor and the temperature first, and then the critics."),
+        _algorithm(
+            "discrete-cql",
+            _DISCRETE,
+            "It is always double: the online network chooses the next action.",
+            _LATE_SYNC,
+            builder="discrete_cql",
+        ),
         _algorithm("bc", _BOX + _DISCRETE),
     )
     reserved = {
