@@ -27,7 +27,7 @@ def command(
 
     Reads a CSV with the columns library, algorithm, env, seed, step and episode_return (a row for each evaluation
     episode); SB3's monitor.csv and evaluations.npz, or a whole rl-zoo3 log folder; PFRL's and ChainerRL's scores.txt;
-    and RLlib's progress.csv.
+    and RLlib's result.json or progress.csv.
     """
     from rlcompare.store.importing import import_results
 
