@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 
-import pandas as pd
+from timing import header, row
 
 import rlcompare
 
@@ -22,7 +22,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lib", default="sb3")
     lib = parser.parse_args().lib
-    rows = []
+    header("Case", "Library", "CPU, s", "GPU, s", "Times as fast", "`auto` takes", text=2)
     with tempfile.TemporaryDirectory() as store:
         for case, (algorithm, env, steps, settings) in CASES.items():
             asked = {"lib": lib, "steps": steps, "eval_every": steps, "eval_episodes": 1, "settings": settings}
@@ -31,10 +31,9 @@ def main():
                 for device in ("cpu", "cuda", "auto")
             }
             assert all(set(each["status"]) == {"finished"} for each in runs.values()), runs["cuda"]["error"].tolist()
-            seconds = {device: runs[device]["train_seconds"] for device in ("cpu", "cuda")}
-            more = {"gain": seconds["cpu"] / seconds["cuda"], "auto": runs["auto"]["device"]}
-            rows.append(pd.DataFrame({"case": case, "library": runs["cpu"]["library"], **seconds, **more}))
-    print(pd.concat(rows).round(2).to_string(index=False))
+            for cpu, cuda, auto in zip(*(each.itertuples() for each in runs.values()), strict=True):
+                seconds = cpu.train_seconds, cuda.train_seconds
+                row(case, cpu.library, *seconds, seconds[0] / seconds[1], auto.device)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def set_global_states(saved: Mapping[str, Any], device: str) -> None:
             torch.cuda.set_rng_state(torch.from_numpy(saved["cuda"]), device)
 
 
-def tune_torch() -> None:
+def tune_torch(device: str) -> None:
     """Settings of the process that are the same for all libraries and change no weight."""
     import torch
 
@@ -72,7 +72,9 @@ def tune_torch() -> None:
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)
     torch.distributions.Distribution.set_default_validate_args(False)  # We look for NaN ourselves.
-    torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False  # So that a GPU's runs repeat.
+    if device != "cpu":  # So that runs repeat there. Its scatter_add, which PFRL's C51 uses, would sum in any order.
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.backends.cudnn.benchmark = False
     # Optimisers mark each step for a profiler, though none runs here. With small networks that takes 4% of a run.
     marker: Any = torch.autograd.profiler.record_function
     marker.__enter__, marker.__exit__ = lambda self: self, lambda self, *_: None

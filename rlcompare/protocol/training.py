@@ -76,7 +76,7 @@ class Training:
         if folder := job["inputs"].get("dataset"):
             episodes = datasets.read_episodes(folder, self.task)
         dataset = None if episodes is None else datasets.transitions(episodes, self.task, job["settings"])
-        tune_torch()  # After the environment's module, which may have set any of this.
+        tune_torch(job["device"])  # After the environment's module, which may have set any of this.
         self.agent = build_agent(job, self.meter, dataset)
         if start := job["inputs"].get("init_from"):
             self.load_policy(read_arrays(start))

@@ -27,7 +27,7 @@ def replay(payload: Mapping[str, Any], _: object) -> dict[str, Any]:
     """Return the "episodes", or why the policy is "unfit" for the environment."""
     job = payload["job"]
     task = Task({**job, "settings": {**job["settings"], "n_envs": 1}})
-    tune_torch()
+    tune_torch(job["device"])
     try:
         arrays = read_arrays(payload["file"])
         task.require_fit(*saved_spaces(job, arrays), "The policy")

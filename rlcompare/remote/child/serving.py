@@ -32,7 +32,7 @@ class Host:
         self._builder = attrgetter(name)(import_module(module))
         self._envs, self._device, self._seed = Proxy(self.line, facts), device, facts["seed"]
         if "torch" in sys.modules:
-            tune_torch()
+            tune_torch(device)
             sys.modules["torch"].manual_seed(self._seed)
         seed_globals(self._seed)
         self._envs.action_space.seed(self._seed)
