@@ -220,3 +220,14 @@ def test_a_notebook_gets_a_picture_with_neither_pyplot_nor_torch(store):
         "*{'matplotlib.pyplot', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, store], text=True) == "PNG\n"
+
+
+def test_where_each_task_has_one_algorithm_its_title_names_it_and_the_lines_look_alike(tmp_path):
+    for env, algorithm in (("A-v0", "dqn"), ("B-v0", "sac")):
+        for library in ("sb3", "pfrl"):
+            add_entry(tmp_path, [1, 2], env=env, algorithm=algorithm, library=library)
+    figure = rlcompare.plot(tmp_path)
+    assert legend(figure) == ["sb3 (2 seeds)", "pfrl (2 seeds)"]
+    assert "A-v0, dqn" in words(figure)
+    add_entry(tmp_path, [1, 2], env="A-v0", algorithm="ppo")
+    assert "sb3 ppo (2 seeds)" in legend(rlcompare.plot(tmp_path))

@@ -39,7 +39,7 @@ def read_entries(stores: Store | Sequence[Store], labels: Sequence[str] | None =
         frame = runs_to_show(path)
         frames.append(frame.assign(store=label, entry=frame["entry_id"] + (f"/{number}" if number else "")))
     runs = pd.concat(frames, ignore_index=True)
-    return runs.assign(name=runs["entry"].map(_entry_names(runs)), task_name=runs["task_id"].map(_task_names(runs)))
+    return runs.assign(name=runs["entry"].map(entry_names(runs)), task_name=runs["task_id"].map(_task_names(runs)))
 
 
 def entry_labels(runs: pd.DataFrame) -> pd.Series:
@@ -53,7 +53,8 @@ def parsed(text: Any) -> dict[str, Any]:
     return json.loads(text) if isinstance(text, str) else {}
 
 
-def _entry_names(runs: pd.DataFrame) -> dict[str, str]:
+def entry_names(runs: pd.DataFrame, with_algorithm: bool = True) -> dict[str, str]:
+    """Name each entry by what tells it from the others."""
     entries = runs.drop_duplicates("entry").set_index("entry").assign(label=entry_labels(runs))
     algorithms_vary, labels_vary = (entries[column].nunique() > 1 for column in ("algorithm", "label"))
     versions = entries.groupby("library")["library_version"].nunique()
@@ -63,7 +64,7 @@ def _entry_names(runs: pd.DataFrame) -> dict[str, str]:
             f"{entry.store}:" if entry.store else "",
             entry.library,
             entry.library_version if versions[entry.library] > 1 else "",
-            entry.algorithm if algorithms_vary else "",
+            entry.algorithm if algorithms_vary and with_algorithm else "",
             "defaults" if entry.mode == "defaults" else "",
             f"[{entry.label}]" if entry.label and labels_vary else "",
         ]

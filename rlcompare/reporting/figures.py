@@ -204,7 +204,8 @@ def _row_panels(results: Results, measure: str, x_label: str) -> list[RowPanel]:
 
 def _with_timing(panels: list[_P], results: Results) -> list[_P]:
     """Add the notes that belong beside any time."""
-    mixed, drivers = mixed_timing(results.runs), on_drivers(results.runs)
+    entries, drivers = results.entries, on_drivers(results.runs)
+    mixed = set(entries.loc[entries["task_name"].isin(mixed_timing(results.runs)), "axes"])
     unlike = "These runs were timed on different machines or under different loads, so their times do not compare."
     return [
         replace(panel, notes=(*([unlike] if panel.group in mixed else []), *panel.notes, *drivers)) for panel in panels
@@ -224,6 +225,8 @@ def _across(results: Results, frame: pd.DataFrame) -> Iterator[tuple[str, Mappin
         entries = entries[(entries["protocol"] == protocol) & entries["name"].isin(rows["name"])]
         members = {entry.name: Member(entry.entry, results.looks[entry.drawn_as], {}) for entry in entries.itertuples()}
         title = f"Across {tasks[protocol]} environments" + ("" if protocol == OWN_PROTOCOL else f" [{protocol}]")
+        if (entries["axes"] != entries["task_name"]).any():
+            title += f", {entries['algorithm'].iloc[0]}"
         yield title, members, rows
 
 

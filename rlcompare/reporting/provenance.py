@@ -108,11 +108,11 @@ def failures(results: Results) -> list[Failure]:
 def versions(results: Results) -> Table:
     users: dict[tuple[str, str], set[str]] = defaultdict(set)
     runs = results.runs.drop_duplicates(["entry", "versions"])
-    drawn_as = results.entries.loc[runs["entry"], "drawn_as"]
-    for label, text in zip(drawn_as, runs["versions"], strict=True):
+    listed_as = results.entries.loc[runs["entry"], "listed_as"]
+    for label, text in zip(listed_as, runs["versions"], strict=True):
         for package, version in parsed(text).items():
             users[package, value_text(version)].add(label)
-    libraries = results.entries.groupby("library")["drawn_as"].agg(set)
+    libraries = results.entries.groupby("library")["listed_as"].agg(set)
 
     def named(labels: set[str]) -> str:
         """Name a library in place of its entries, if they are all among the labels."""

@@ -10,6 +10,7 @@ import pandas as pd
 from rlcompare.analysis.ablation import Ablation
 from rlcompare.analysis.comparison import Comparison, compare_runs
 from rlcompare.analysis.curves import metric_curves, seed_curves, training_curves
+from rlcompare.analysis.entries import entry_names
 from rlcompare.analysis.wording import counted
 from rlcompare.reporting.looks import Look, assign_looks
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
@@ -59,12 +60,22 @@ class Results:
 
     @cached_property
     def entries(self) -> pd.DataFrame:
-        """Each entry's first run by `entry`, with whether it is `imported` and the name that it is `drawn_as`."""
+        """Each entry's first run by `entry`, with whether it is `imported`, and the names of its line and its axes.
+
+        `listed_as` stands alone, and `drawn_as` under the title `axes`. Where each task has one algorithm, the title
+        names it, so that a library's line looks the same on all axes.
+        """
         entries = self.runs.drop_duplicates("entry").set_index("entry", drop=False).rename_axis(None)
         imported = entries["protocol"] != OWN_PROTOCOL
         # An imported task's name is its environment and then its protocol, which the entry carries into other axes.
         marks = [task.removeprefix(env) for task, env in zip(entries["task_name"], entries["env"], strict=True)]
-        return entries.assign(imported=imported, drawn_as=entries["name"].mask(imported, entries["name"] + marks))
+        names = entries["name"].mask(imported, entries["name"] + marks)
+        entries = entries.assign(imported=imported, listed_as=names, drawn_as=names, axes=entries["task_name"])
+        one_each = entries.groupby("task_name")["algorithm"].nunique().max() == 1
+        if one_each and entries["algorithm"].nunique() > 1 and not imported.any():
+            entries["drawn_as"] = entries["entry"].map(entry_names(self.runs, with_algorithm=False))
+            entries["axes"] += ", " + entries["algorithm"]
+        return entries
 
     @cached_property
     def looks(self) -> dict[str, Look]:
@@ -89,7 +100,7 @@ class Results:
         groups = []
         for env, entries in self.in_legend_order.groupby("env"):
             beside, own = members(entries[entries["imported"]]), entries[~entries["imported"]]
-            tasks = {title: members(task) for title, task in own.groupby("task_name")} or {env: []}
+            tasks = {title: members(task) for title, task in own.groupby("axes")} or {env: []}
             groups += [Group(title, (*task, *beside)) for title, task in tasks.items()]
         return groups
 
