@@ -10,6 +10,9 @@ from rlcompare_chainerrl.loop import BootstrappingA2C, ChainerAgent, EpisodicAge
 from rlcompare_chainerrl.parts import Parts, smoothing
 
 vars(collections)["Iterable"] = collections.abc.Iterable  # PCL uses this name, which Python dropped in 3.10.
+# This search, which is only a check, walks every path through the graph: exponentially many with an LSTM. It is turned
+# off here, since an agent that resumes is not built again.
+agents.trpo._find_old_style_function = lambda _: []
 
 
 def ppo(setup: Setup) -> ChainerAgent:
@@ -34,8 +37,6 @@ def trpo(setup: Setup) -> ChainerAgent:
     parts = Parts(setup)
     networks, recurrent = _policy_and_value(parts), bool(parts.networks.lstm_size)
     optimizer, normalizer = parts.optimizer(networks["value"]), parts.observation_normalizer()
-    if recurrent:  # This search, which is only a check, walks every path through the graph: exponentially many here.
-        agents.trpo._find_old_style_function = lambda _: []
     agent = agents.TRPO(*networks.values(), optimizer, normalizer, recurrent=recurrent, **setup.native)
     return ChainerAgent(agent, parts, optimizer, **networks, obs_normalizer=normalizer)
 
