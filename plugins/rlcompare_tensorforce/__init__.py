@@ -63,7 +63,8 @@ def _algorithm(name: str, builder: str, actions: tuple[str, ...], *differences: 
 
 _ALGORITHMS = (
     _algorithm("ppo", "on_policy", _BOTH, _EXTRA_ROW),
-    _algorithm("a2c", "on_policy", _BOTH, _EXTRA_ROW),
+    # A critic's gradient that is clipped apart, and at every step, is the same whatever vf_coef is.
+    _algorithm("a2c", "on_policy", _BOTH, _EXTRA_ROW, probe_brief={"max_grad_norm": None}),
     _algorithm("trpo", "trpo", _BOTH, _EXTRA_ROW),
     _algorithm(
         "reinforce",

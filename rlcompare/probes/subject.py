@@ -75,7 +75,9 @@ class Subject:
 
     def learning(self, puzzle: str) -> dict[str, Any]:
         wishes = {"steps": 8192, **_LEARNING, **LEARNING.get(self.family, {})}
-        return self._job("Puzzle", {"puzzle": puzzle}, wishes, self.algorithm.probe_settings)
+        job = self._job("Puzzle", {"puzzle": puzzle}, wishes, self.algorithm.probe_settings)
+        job["env"]["kwargs"]["for_memory"] = bool(job["settings"].get("lstm_size"))
+        return job
 
     def _job(self, env: str, kwargs: Any, wishes: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         """The kit's `wishes` give way to defaults where the library cannot follow them. The `changes` do not."""

@@ -51,10 +51,12 @@ PUZZLES = {
 class Puzzle(gymnasium.Env[Any, Any]):
     """Starts in any state, and offers two options there. A Box action sets the chance of the second.
 
-    Of several choices, the last one picks the option.
+    Of several choices, the last one picks the option. An agent with memory values a history, not a state, and would
+    never learn the value of one that is always cut off. So `for_memory`, a fifth of the truncated episodes go on.
     """
 
-    def __init__(self, puzzle: str, actions: str) -> None:
+    def __init__(self, puzzle: str, actions: str, for_memory: bool = False) -> None:
+        self._for_memory = for_memory
         self._options, self.states = list(PUZZLES[puzzle].values()), list(PUZZLES[puzzle])
         self.observation_space = spaces.Discrete(len(self.states))
         self.action_space = {
@@ -75,8 +77,8 @@ class Puzzle(gymnasium.Env[Any, Any]):
         # With the best action at a bound, an actor that leans the wrong way at first would stick there in its tanh.
         effort = 0.3 * (2 * chance - 1) ** 2 - 0.1 if isinstance(self.action_space, spaces.Box) else 0.0
         self.state = self.states.index(option.leads_to)
-        ends = (option.then == TERMINATES, option.then == TRUNCATES)
-        return self.state, float(option.reward - effort), *ends, {}
+        truncated = option.then == TRUNCATES and not (self._for_memory and self.np_random.random() < 0.2)
+        return self.state, float(option.reward - effort), option.then == TERMINATES, truncated, {}
 
     def action_masks(self) -> np.ndarray:
         return np.ones(_choices(self.action_space), bool)
