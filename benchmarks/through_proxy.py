@@ -23,21 +23,21 @@ CASES = {
 ROUTES = {"in-process": "sb3", "proxy": f"sb3@{sys.executable}"}
 
 
-def timed(case: tuple, library: str, scale: float, store: Path) -> tuple[float, float, pd.DataFrame]:
+def timed(case: tuple, library: str, scale: float, runs_at_once: int, store: Path) -> tuple[float, float, pd.DataFrame]:
     algorithm, env, steps, settings = case
     started = perf_counter()
-    runs = rlcompare.run(
-        algorithm, env, lib=library, steps=steps * scale, settings=settings, jobs=1, output=store, progress=False
-    )
+    asked = {"lib": library, "steps": steps * scale, "settings": settings, "seeds": runs_at_once}
+    runs = rlcompare.run(algorithm, env, **asked, jobs=runs_at_once, output=store, progress=False)
     seconds = perf_counter() - started
-    (file,) = store.glob("runs/*/evaluations.parquet")
-    return seconds, runs["train_seconds"].item(), pd.read_parquet(file).drop(columns=["run_id", "train_seconds"])
+    file = Path(runs["path"].iloc[0]) / "evaluations.parquet"
+    return seconds, runs["train_seconds"].mean(), pd.read_parquet(file).drop(columns=["run_id", "train_seconds"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1.0, help="a factor on every budget")
+    parser.add_argument("--runs", type=int, default=1, help="how many seeds train at once")
     parser.add_argument("--case", choices=CASES, action="append")
     options = parser.parse_args()
     print(f"{'case':22}{'in-process s':>14}{'proxy s':>10}{'ratio':>8}{'ratio of train_seconds':>25}")
@@ -46,7 +46,7 @@ def main() -> None:
         for _ in range(options.repeats):
             for route, library in ROUTES.items():
                 with tempfile.TemporaryDirectory() as store:
-                    results[route].append(timed(CASES[name], library, options.scale, Path(store)))
+                    results[route].append(timed(CASES[name], library, options.scale, options.runs, Path(store)))
             pd.testing.assert_frame_equal(*(made[-1][2] for made in results.values()))
         (here, there), training = ([median(each[i] for each in made) for made in results.values()] for i in (0, 1))
         print(f"{name:22}{here:14.1f}{there:10.1f}{there / here:8.2f}{training[1] / training[0]:25.2f}", flush=True)

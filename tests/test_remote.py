@@ -23,6 +23,7 @@ from rlcompare.probes.tiny import played
 from rlcompare.protocol import snapshots
 from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.training import Training
+from rlcompare.remote.agent import RemoteAgent
 from rlcompare.remote.child.wire import Wire
 from rlcompare.remote.placing import Selector, home_of, place
 
@@ -223,3 +224,11 @@ def test_the_childs_side_runs_on_python_3_7_with_numpy_alone():
     training = trained(job)
     assert training.agent.statistics()["python"] == 7
     assert weights(trained(job | {"evaluation": {**job["evaluation"], "every": 96}})) == weights(training)
+
+
+def test_staying_awake_between_messages_changes_no_row(monkeypatch):
+    asleep = trained(guest_job())
+    monkeypatch.setattr(RemoteAgent, "has_spare_core", True)
+    awake = trained(guest_job())
+    assert awake.agent._line._wire._poller
+    assert_same_rows(asleep, awake)

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -48,6 +48,10 @@ class _Line:
         if kind == FAILURE:
             raise RunError(values[0])
         return values[0]
+
+    def stay_awake(self) -> None:
+        self._wire.stay_awake()
+        self.call("stay_awake")
 
     def _serve(self, method: str, arguments: Sequence[Any]) -> Sequence[Any]:
         if method == "step":
@@ -99,6 +103,9 @@ def _serve_one(addresses: list[str], index: int, envs: Environments) -> None:
 class RemoteAgent(Agent):
     """Calls `builder` in a child process with the interpreter of `home`, and passes every call on to that agent."""
 
+    #: Whether this process and its child can have a core each. It is no part of a snapshot.
+    has_spare_core: ClassVar[bool] = False
+
     def __init__(self, home: Mapping[str, Any], builder: str, setup: Setup) -> None:
         self._home, self._builder = Home(**home), builder
         self._envs, self._seed, self._device = setup.envs, setup.seed, setup.device
@@ -111,6 +118,8 @@ class RemoteAgent(Agent):
             child = Child(self._home, self._builder)
             line = _Line(child.connection, self._envs, child)
             line.call("prepare", self._builder, _facts(self._envs, self._seed), self._device)
+            if self.has_spare_core:
+                line.stay_awake()
             if self._snapshot:
                 line.call("resume", self._snapshot)
                 self._snapshot = None

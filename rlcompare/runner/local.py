@@ -13,6 +13,7 @@ import numpy as np
 from rlcompare.plan import Run
 from rlcompare.runner.controls import Callback, Controls, Evaluated
 from rlcompare.runner.endings import record_end
+from rlcompare.runner.machine import cores
 from rlcompare.runner.planning import preload_for
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.runner.progress import Progress
@@ -44,7 +45,8 @@ class Workers:
             # Loggers return all sorts of things.
             return any(answer is True or answer is np.True_ for answer in answers)
 
-        tasks = (self._task(run, force, afresh) for run in runs)
+        has_spare_core = 2 * min(len(runs), self.pool.jobs) <= cores()
+        tasks = (self._task(run, force, afresh, has_spare_core) for run in runs)
         with self.progress.showing(runs), _terminated_as_interrupted():
             try:
                 for outcome in self.pool.run(tasks, self.progress.update, call_back):
@@ -64,7 +66,7 @@ class Workers:
                         self._close(runs[index], INTERRUPTED, None)
                 raise
 
-    def _task(self, run: Run, force: bool, afresh: bool) -> Task:
+    def _task(self, run: Run, force: bool, afresh: bool, has_spare_core: bool) -> Task:
         if self.starting:
             self.starting(run)
         payload = {
@@ -76,6 +78,7 @@ class Workers:
             "afresh": afresh,
             "controls": asdict(self.controls),
             "has_callbacks": bool(self.callbacks),
+            "has_spare_core": has_spare_core,
         }
         return Task("rlcompare.runner.worker:train", payload, preload_for(run.entry.library, run.entry.algorithm))
 

@@ -19,6 +19,7 @@ from rlcompare.protocol.inspection import file_digest
 from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.stepping import close
 from rlcompare.protocol.training import Training
+from rlcompare.remote.agent import RemoteAgent
 from rlcompare.runner.controls import Controls
 from rlcompare.runner.gpus import gpu_name, take_gpu
 from rlcompare.runner.keeping import Keeper
@@ -85,6 +86,7 @@ class _Attempt(Observer):
         self._next_write = self._next_report = 0.0
         self._deadline = monotonic() + (self._controls.max_time or math.inf)
         self._reason = f"{OUT_OF_TIME} of {self._controls.max_time or 0:g} s."
+        RemoteAgent.has_spare_core = payload["has_spare_core"]
         signal.signal(signal.SIGTERM, self._interrupt)
         log_to(self._folder / LOG_FILE)
         line.tell({"steps": 0, "latest_return": None})

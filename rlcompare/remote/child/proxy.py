@@ -28,7 +28,7 @@ class Line:
     """The child's end of the talk. Each message tells the worker how long we worked since its last."""
 
     def __init__(self, connection: socket.socket, methods: object) -> None:
-        self._wire, self._methods, self._watch = Wire(connection), methods, Stopwatch()
+        self.wire, self._methods, self._watch = Wire(connection), methods, Stopwatch()
         self._untimed = False
         self._worked: Any = (0.0, 0.0, 0.0)
         #: As of the worker's last message.
@@ -44,7 +44,7 @@ class Line:
         """Serve the worker's calls until it answers ours."""
         while True:
             try:
-                kind, values, (self.steps, self.snapshot_due) = self._wire.receive()
+                kind, values, (self.steps, self.snapshot_due) = self.wire.receive()
             except (EOFError, ConnectionError):
                 os._exit(0)
             self._watch.lap()
@@ -81,7 +81,7 @@ class Line:
     def _send(self, kind: str, values: Sequence[Any]) -> None:
         self._count()
         worked, self._worked = self._worked, (0.0, 0.0, 0.0)
-        self._wire.send(kind, values, worked)
+        self.wire.send(kind, values, worked)
 
 
 class Proxy(Environments):

@@ -41,6 +41,9 @@ class Host:
         transitions = None if dataset is None else Transitions(*dataset)
         self._agent = self._builder(Setup(native, self._envs, self._seed, steps, self._device, transitions))
 
+    def stay_awake(self) -> None:
+        self.line.wire.stay_awake()
+
     def learn(self) -> None:
         self._agent.learn()
 

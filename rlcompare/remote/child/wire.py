@@ -6,6 +6,7 @@ import io
 import math
 import os
 import pickle
+import select
 import socket
 import struct
 from contextlib import suppress
@@ -19,6 +20,8 @@ RESULT, FAILURE = "<result>", "<failure>"
 
 _LENGTH = struct.Struct("<Q")
 _FIRST_READ = 2**16
+#: Longer than most steps and most choices of an action.
+_WAKEFUL_SECONDS = 0.001
 
 
 def _reduced(array: np.ndarray) -> Any:
@@ -45,6 +48,15 @@ class Wire:
     def __init__(self, connection: socket.socket, on_silence: Callable[[int], None] = lambda _: None) -> None:
         self._connection, self._on_silence = connection, on_silence
         self._inbox = memoryview(bytearray(_FIRST_READ))
+        self._poller: select.poll | None = None
+
+    def stay_awake(self) -> None:
+        """From now on, look out for each message for a moment before sleeping. That takes a core of our own.
+
+        An idle core is slow to wake, which would cost more than all the rest of the transport.
+        """
+        self._poller = select.poll()
+        self._poller.register(self._connection, select.POLLIN)
 
     def send(self, kind: str, values: Sequence[Any], extra: Any) -> None:
         # Steps and actions are bare arrays. As plain tuples they take a third of the time that a reducer needs.
@@ -59,7 +71,9 @@ class Wire:
 
     def receive(self) -> tuple[str, Sequence[Any], Any]:
         """Wait for a message. Raises EOFError or ConnectionError if the other side is gone."""
-        inbox = self._inbox
+        inbox, end = self._inbox, perf_counter() + _WAKEFUL_SECONDS
+        while self._poller and not self._poller.poll(0) and perf_counter() < end:
+            os.sched_yield()
         held = self._fill(inbox, 0, _LENGTH.size)
         (length,) = _LENGTH.unpack_from(inbox)
         if length > len(inbox):
