@@ -232,3 +232,11 @@ def test_staying_awake_between_messages_changes_no_row(monkeypatch):
     awake = trained(guest_job())
     assert awake.agent._line._wire._poller
     assert_same_rows(asleep, awake)
+
+
+def test_a_child_that_shares_its_workers_core_is_not_timed_against_an_agent_in_a_worker(tmp_path, monkeypatch):
+    monkeypatch.setattr("rlcompare.runner.local.cores", lambda: 1)
+    asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "progress": False}
+    runs = rlcompare.run("ppo", "CartPole-v1", lib=["sb3", PROXIED_SB3], output=tmp_path, **asked)
+    assert ["shares its worker's core" in host for host in runs["host"]] == [False, True]
+    assert any("speeds do not compare" in note for note in rlcompare.compare(tmp_path).notes)

@@ -93,8 +93,10 @@ class _Attempt(Observer):
 
     def train(self, job: Mapping[str, Any]) -> None:
         take_gpu(job["device"], self._line.place)
-        if gpu := gpu_name(job["device"]):
-            self._row["host"] = json.dumps({**json.loads(self._row["host"]), "gpu": gpu})
+        # Taking turns on a core slows an agent's own work, so its times do not compare with those in a worker.
+        shares_core = bool(job["home"]) and not RemoteAgent.has_spare_core
+        more = {"gpu": gpu_name(job["device"]), "agent": "shares its worker's core" if shares_core else None}
+        self._row["host"] = json.dumps(json.loads(self._row["host"]) | {key: more[key] for key in more if more[key]})
         self._training = training = self._resumed(job) if self._resumes else self._new(job)
         self._grace = GRACE_SECONDS if job["resumable"] else 0
         self._keeper = Keeper(self._folder, self._row, training, self._controls)
