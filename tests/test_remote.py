@@ -238,5 +238,6 @@ def test_a_child_that_shares_its_workers_core_is_not_timed_against_an_agent_in_a
     monkeypatch.setattr("rlcompare.runner.local.cores", lambda: 1)
     asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "progress": False}
     runs = rlcompare.run("ppo", "CartPole-v1", lib=["sb3", PROXIED_SB3], output=tmp_path, **asked)
-    assert ["shares its worker's core" in host for host in runs["host"]] == [False, True]
+    found = {"agent." in run.versions: "shares its worker's core" in run.host for run in runs.itertuples()}
+    assert found == {True: True, False: False}
     assert any("speeds do not compare" in note for note in rlcompare.compare(tmp_path).notes)
