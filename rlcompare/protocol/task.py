@@ -75,7 +75,8 @@ def evaluation_env(job: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_finite(values: np.ndarray) -> bool:
     """Tell whether no value is NaN, or infinite as a float32."""
-    return bool(np.abs(values).max(initial=0) <= _FLOAT32_MAX)
+    # This runs twice in every step. The sum of squares takes a third of the time, and nearly always settles it.
+    return float(np.vdot(values, values)) <= _FLOAT32_MAX or bool(np.abs(values).max() <= _FLOAT32_MAX)
 
 
 def require_finite(values: np.ndarray, what: str, rows: Sequence[Any], where: str) -> None:
