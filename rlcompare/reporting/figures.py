@@ -225,7 +225,7 @@ def _across(results: Results, frame: pd.DataFrame) -> Iterator[tuple[str, Mappin
         entries = entries[(entries["protocol"] == protocol) & entries["name"].isin(rows["name"])]
         members = {entry.name: Member(entry.entry, results.looks[entry.drawn_as], {}) for entry in entries.itertuples()}
         title = f"Across {tasks[protocol]} environments" + ("" if protocol == OWN_PROTOCOL else f" [{protocol}]")
-        if (entries["axes"] != entries["task_name"]).any():
+        if results.titles_name_algorithms:
             title += f", {entries['algorithm'].iloc[0]}"
         yield title, members, rows
 

@@ -59,11 +59,16 @@ class Results:
         return compare_runs(self.runs, self.evaluations, margin=self.margin, threshold=self.threshold)
 
     @cached_property
+    def titles_name_algorithms(self) -> bool:
+        """They do where each task has one algorithm, so that a library's line looks the same on all axes."""
+        one_each = self.runs.groupby("task_name")["algorithm"].nunique().max() == 1
+        return one_each and self.runs["algorithm"].nunique() > 1 and (self.runs["protocol"] == OWN_PROTOCOL).all()
+
+    @cached_property
     def entries(self) -> pd.DataFrame:
         """Each entry's first run by `entry`, with whether it is `imported`, and the names of its line and its axes.
 
-        `listed_as` stands alone, and `drawn_as` under the title `axes`. Where each task has one algorithm, the title
-        names it, so that a library's line looks the same on all axes.
+        `listed_as` stands alone, and `drawn_as` under the title `axes`.
         """
         entries = self.runs.drop_duplicates("entry").set_index("entry", drop=False).rename_axis(None)
         imported = entries["protocol"] != OWN_PROTOCOL
@@ -71,8 +76,7 @@ class Results:
         marks = [task.removeprefix(env) for task, env in zip(entries["task_name"], entries["env"], strict=True)]
         names = entries["name"].mask(imported, entries["name"] + marks)
         entries = entries.assign(imported=imported, listed_as=names, drawn_as=names, axes=entries["task_name"])
-        one_each = entries.groupby("task_name")["algorithm"].nunique().max() == 1
-        if one_each and entries["algorithm"].nunique() > 1 and not imported.any():
+        if self.titles_name_algorithms:
             entries["drawn_as"] = entries["entry"].map(entry_names(self.runs, with_algorithm=False))
             entries["axes"] += ", " + entries["algorithm"]
         return entries
