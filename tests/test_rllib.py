@@ -1,5 +1,6 @@
 """RLlib. Whatever imports Ray runs in an empty network namespace, so that a fault here could reach no address."""
 
+import json
 import os
 import subprocess
 import sys
@@ -104,6 +105,16 @@ def test_its_defaults_train_and_a_misspelt_native_value_is_refused(cli):
     assert done.returncode == 0, done.stderr
     refused = cli("run", "ppo", "CartPole-v1", "--set", "native.rllib.kl_coef=1")
     assert (refused.returncode, "has no kl_coef" in refused.stderr) == (2, True)
+
+
+@pytest.mark.built
+@pytest.mark.parametrize(("limit", "fails"), [(2, True), (3, False)])
+def test_prioritised_replay_fails_at_once_where_every_episode_is_shorter_than_n_step(cli, tmp_path, limit, fails):
+    settings = {"prioritized_replay": True, "n_step": 3, "train_freq": 8, "gradient_steps": 1, "learning_starts": 16}
+    study = {"envs": [{"id": "CartPole-v1", "max_episode_steps": limit}], "algorithms": ["dqn"], "settings": settings}
+    (tmp_path / "study.yaml").write_text(json.dumps(study))
+    done = cli("run", "study.yaml", "--steps", 64)
+    assert (done.returncode, "at least n_step (3) steps" in done.stderr) == (fails, fails), done.stderr
 
 
 @pytest.mark.built

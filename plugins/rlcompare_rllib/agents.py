@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -27,9 +28,10 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.distribution.torch.torch_distribution import TorchSquashedGaussian
 from ray.rllib.env import INPUT_ENV_SPACES
 from ray.rllib.policy.sample_batch import SampleBatch
+from ray.rllib.utils.replay_buffers import PrioritizedEpisodeReplayBuffer
 from ray.tune import Trainable
 
-from rlcompare import Act, Optimizers, Setup, TorchAgent, steps_taken, value_at
+from rlcompare import Act, Optimizers, RunError, Setup, TorchAgent, steps_taken, value_at
 from rlcompare_rllib.configs import configure
 from rlcompare_rllib.networks import initialize_module
 from rlcompare_rllib.sampling import runner_class
@@ -88,8 +90,10 @@ class RllibAgent(TorchAgent):
         self._reported: Mapping[str, Any] = {}
         learner = self.algorithm.learner_group._learner
         # The generators of its buffers take no seed.
-        if self.algorithm.local_replay_buffer is not None:
-            self.algorithm.local_replay_buffer.rng = np.random.default_rng([self._setup.seed, 1])
+        if (buffer := self.algorithm.local_replay_buffer) is not None:
+            buffer.rng = np.random.default_rng([self._setup.seed, 1])
+        if isinstance(buffer, PrioritizedEpisodeReplayBuffer):
+            buffer.sample = partial(_sample_or_fail, buffer)
         if isinstance(config, IMPALAConfig):
             learner._agg_event = _InTurn(learner)
             learner._learner_thread_in_queue._rng = np.random.default_rng([self._setup.seed, 1])
@@ -146,6 +150,16 @@ class RllibAgent(TorchAgent):
             vars(config)["clip_param"] = value_at(self._schedules["clip_param"], steps)
         if "beta" in self._schedules:
             self.algorithm.config.replay_buffer_config["beta"] = value_at(self._schedules["beta"], steps)
+
+
+def _sample_or_fail(buffer: Any, *, n_step: Any, **arguments: Any) -> Any:
+    """This buffer draws until it has found steps with `n_step` more in their episode, for ever if there are none."""
+    if not any(len(episode) >= np.min(n_step) for episode in buffer.episodes):
+        raise RunError(
+            f"RLlib's prioritised replay needs an episode of at least n_step ({n_step}) steps, and none is that long. "
+            "Lower n_step, or raise learning_starts."
+        )
+    return PrioritizedEpisodeReplayBuffer.sample(buffer, n_step=n_step, **arguments)
 
 
 class _InTurn:
