@@ -17,7 +17,7 @@ from harness import cli, plan
 from rlcompare import InputError, Library, Pins, RunError
 from rlcompare.remote.cache import Cached
 from rlcompare.remote.installing import install_homes
-from rlcompare.remote.placing import Selector, place
+from rlcompare.remote.placing import Selector, home_of, place
 from rlcompare.runner.rows import planned_row
 
 SMALL = Library("small", ("small",), (), pins=Pins(("small==1.0.0",), shared=("numpy",)), versions=">=1,<3")
@@ -156,6 +156,24 @@ def test_environments_are_listed_and_removed_unless_in_use(cache):
     (removed,) = rlcompare.uninstall("small==2.0.0")
     assert not Path(removed).exists()
     assert list(rlcompare.installations()["version"]) == ["1.0.0"]
+
+
+def test_a_read_only_cache_serves_its_environments_and_keeps_them(cache):
+    install_homes([small()])
+    script = f"""
+import rlcompare
+from rlcompare.remote.home import Home
+from rlcompare.remote.launching import Child
+print(Child(Home(**{home_of(small())!r}), "guest:Guest")._pid > 0)
+rlcompare.uninstall("all")
+"""
+    mounted = 'mount -o bind,ro "$0" "$0" && echo mounted && exec "$@"'
+    command = ["unshare", "--mount", "--map-root-user", "sh", "-c", mounted, cache, sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    if "mounted" not in done.stdout:
+        pytest.skip("This system lets no test mount a folder.")
+    assert done.stdout.split() == ["mounted", "True"], done.stderr
+    assert "(Read-only file system), so nothing was removed" in done.stderr
 
 
 def test_a_failed_install_leaves_nothing(cache):

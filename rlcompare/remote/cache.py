@@ -70,11 +70,17 @@ class Cached:
 
     def _locked(self, suffix: str, operation: int) -> IO[Any]:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
+        # A cache in an image, or another user's, may be read-only. NFS locks for one alone only what is open to write.
+        mode = "r" if operation == fcntl.LOCK_SH else "a"
         with ExitStack() as stack:
-            file = stack.enter_context(Path(f"{self.folder}.{suffix}").open("a+"))
+            file = stack.enter_context(open(f"{self.folder}.{suffix}", mode, opener=_creating))
             fcntl.flock(file, operation)
             stack.pop_all()
         return file
+
+
+def _creating(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT, 0o666)
 
 
 def cached_rows() -> list[dict[str, Any]]:
@@ -102,6 +108,8 @@ def remove_cached(names: Iterable[str]) -> list[str]:
                 held.enter_context(cached.claim(alone=True))
             except BlockingIOError:
                 raise RunError(f"Another command is using {cached.folder}, so nothing was removed.") from None
+            except OSError as error:
+                raise RunError(f"Cannot remove {cached.folder} ({error.strerror}), so nothing was removed.") from None
         for cached in chosen:
             cached.clear()
     return [str(cached.folder) for cached in chosen]
