@@ -23,9 +23,12 @@ from rlcompare.probes.tiny import played
 from rlcompare.protocol import snapshots
 from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.training import Training
+from rlcompare.remote import launching
 from rlcompare.remote.agent import RemoteAgent
 from rlcompare.remote.child.wire import Wire
+from rlcompare.remote.home import Home
 from rlcompare.remote.placing import Selector, home_of, place
+from rlcompare.runner.scheduling import jobs_with_spare_cores
 
 pytestmark = pytest.mark.xdist_group("remote")
 
@@ -217,6 +220,18 @@ def test_an_error_or_crash_fails_one_run_and_prints_go_to_the_log(tmp_path):
     assert [words in log for words, log in zip(said, logs, strict=True)] == [True] * 4
 
 
+@pytest.mark.parametrize("deed", ["time.sleep(600)", "os.kill(os.getpid(), signal.SIGSEGV)"], ids=["hang", "crash"])
+def test_an_import_that_hangs_or_crashes_fails_the_run_and_says_where(deed, tmp_path, monkeypatch, capfd):
+    (tmp_path / "unsound.py").write_text(f"import os, signal, time\n{deed}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(launching, "_IMPORT_SECONDS", 1)
+    launching.warm_up({"home": HOME, "builder": "unsound:Guest"})
+    capfd.readouterr()
+    with pytest.raises(RunError, match="crashed or hung while it imported"):
+        launching.Child(Home(**HOME), "unsound:Guest")
+    assert 'unsound.py", line 2' in capfd.readouterr().err
+
+
 @pytest.mark.built
 def test_the_childs_side_runs_on_python_3_7_with_numpy_alone():
     library = Library("guest", ("numpy",), (), pins=Pins(("numpy==1.16.6",), python="3.7"))
@@ -234,10 +249,20 @@ def test_staying_awake_between_messages_changes_no_row(monkeypatch):
     assert_same_rows(asleep, awake)
 
 
-def test_a_child_that_shares_its_workers_core_is_not_timed_against_an_agent_in_a_worker(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlcompare.runner.local.cores", lambda: 1)
-    asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "progress": False}
+@pytest.mark.parametrize(("cores", "jobs"), [(1, 0), (2, 1), (8, 4), (14, 9), (15, 15)])
+def test_only_a_run_with_a_child_needs_a_second_core(cores, jobs):
+    runs = harness.plan("ppo", "CartPole-v1", libraries=["sb3", PROXIED_SB3], seeds=5).runs
+    assert jobs_with_spare_cores(runs, cores) == jobs
+
+
+@pytest.mark.parametrize(("cores", "shares"), [(2, True), (3, False)])
+def test_a_child_that_shares_a_core_is_not_timed_against_an_agent_in_a_worker(
+    cores, shares, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("rlcompare.runner.local.cores", lambda: cores)
+    asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "jobs": 2}
     runs = rlcompare.run("ppo", "CartPole-v1", lib=["sb3", PROXIED_SB3], output=tmp_path, **asked)
     found = {"agent." in run.versions: "shares its worker's core" in run.host for run in runs.itertuples()}
-    assert found == {True: True, False: False}
-    assert any("speeds do not compare" in note for note in rlcompare.compare(tmp_path).notes)
+    assert found == {True: shares, False: False}
+    assert ("speeds will not be ranked. --jobs 1" in capsys.readouterr().err) == shares
+    assert not shares or any("speeds do not compare" in note for note in rlcompare.compare(tmp_path).notes)

@@ -26,6 +26,8 @@ from rlcompare.remote.installing import install
 
 #: A child counts as hung after this many seconds without a word, or after far fewer if it does no work either.
 _SILENT_SECONDS, _IDLE_SECONDS = 3600, 120
+#: Room for the first import of a large library from a slow disk.
+_IMPORT_SECONDS = 600
 _TIMEOUT_VARIABLE = "RLCOMPARE_AGENT_TIMEOUT"
 _PROGRAM = Path(__file__).parent / "child" / "__main__.py"
 
@@ -66,8 +68,9 @@ def _start_parent(home: Home, module: str) -> tuple[socket.socket, subprocess.Po
             install(home)
             python = str(cached.python)
             dropped.add("PYTHONDONTWRITEBYTECODE")  # uv compiles nothing, so every start would have to.
+        limit = min(max(_IMPORT_SECONDS, _patience(_IMPORT_SECONDS)), 2**31)
         process = subprocess.Popen(
-            [python, "-u", _PROGRAM, json.dumps([theirs.fileno(), os.getpid(), folders, module])],
+            [python, "-u", _PROGRAM, json.dumps([theirs.fileno(), os.getpid(), folders, module, limit])],
             stdin=subprocess.DEVNULL,
             stdout=2,
             pass_fds=held,
@@ -89,18 +92,15 @@ class Child:
     def __init__(self, home: Home, builder: str) -> None:
         if home.checkout and source_digest(home.checkout) != home.source:
             raise RunError(f"The source of {home.title} has changed since this command began.")
-        self._patience = _patience()
+        self._patience = _patience(_SILENT_SECONDS)
         if len(_children) > 2:  # Agents are held in cycles, and the collector does not know what each one weighs.
             gc.collect()
         self._name = f"The process of {home.title}"
-        (self.connection, connection), (self._lifeline, lifeline) = socket.socketpair(), socket.socketpair()
-        weakref.finalize(self, _release, os.getpid(), self._lifeline, self.connection)
         _children.add(self)
-        with connection, lifeline, suppress(ConnectionError):
-            socket.send_fds(_parent(home, builder), [b"."], [connection.fileno(), lifeline.fileno(), 2])
-        self._pid = self._told(max(self._patience, _SILENT_SECONDS))
+        # A parent that the server started says its last words to the server. A second one says them in this run's log.
+        self._pid = self._start(home, builder) or self._start(home, builder)
         if self._pid is None:
-            raise RunError(f"{self._name} crashed or hung while it imported the library.")
+            raise RunError(f"{self._name} crashed or hung while it imported the library. The log shows where.")
         self._work, self._worked_at = -math.inf, 0
         # Python's own time-outs would cost every read and write a second system call.
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 1, 0))
@@ -131,6 +131,14 @@ class Child:
         code = self._told(5)
         raise RunError(f"{self._name} {'was lost' if code is None else ending(code)}.") from None
 
+    def _start(self, home: Home, builder: str) -> int | None:
+        """Return the child's id, or None if its parent died first."""
+        (self.connection, connection), (self._lifeline, lifeline) = socket.socketpair(), socket.socketpair()
+        weakref.finalize(self, _release, os.getpid(), self._lifeline, self.connection)
+        with connection, lifeline, suppress(ConnectionError):
+            socket.send_fds(_parent(home, builder), [b"."], [connection.fileno(), lifeline.fileno(), 2])
+        return self._told(max(self._patience, _SILENT_SECONDS))
+
     def _told(self, seconds: float) -> int | None:
         """Wait for the next number on the lifeline."""
         self._lifeline.settimeout(min(seconds, 2**31))
@@ -139,8 +147,8 @@ class Child:
         return None
 
 
-def _patience() -> float:
-    given = os.environ.get(_TIMEOUT_VARIABLE, _SILENT_SECONDS)
+def _patience(default: float) -> float:
+    given = os.environ.get(_TIMEOUT_VARIABLE, default)
     with suppress(ValueError):
         if float(given) > 0:
             return float(given)

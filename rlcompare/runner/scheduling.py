@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from rlcompare.plan import Entry, Run
+from rlcompare.remote.placing import Placed
 from rlcompare.runner.machine import how_many_fit
 
 #: Orders of magnitude on one core, with small networks.
@@ -38,6 +39,17 @@ def jobs_for_cores(runs: Sequence[Run], cores: int) -> int:
     return max(1, how_many_fit([_cores_needed(run.entry) for run in runs], cores, cores))
 
 
+def jobs_with_spare_cores(runs: Sequence[Run], cores: int) -> int:
+    """Return how many of the runs may train at once, if an agent's child is to have a core beside its worker's."""
+    return how_many_fit([_cores_needed(run.entry) + _has_child(run.entry) for run in runs], cores, cores)
+
+
+def mixes_children_and_workers(runs: Sequence[Run]) -> bool:
+    """Tell whether some task has both an agent in a child process and one in a worker."""
+    kinds = {(run.entry.task_id, _has_child(run.entry)) for run in runs}
+    return len(kinds) > len({task for task, _ in kinds})
+
+
 def environment_modules(runs: Sequence[Run]) -> list[str]:
     """Return the simulators that the server should import once for all workers.
 
@@ -51,6 +63,10 @@ def environment_modules(runs: Sequence[Run]) -> list[str]:
 
 def _contest(entry: Entry) -> tuple[str, str]:
     return entry.task_id, entry.algorithm.name
+
+
+def _has_child(entry: Entry) -> bool:
+    return isinstance(entry.library, Placed)
 
 
 def _cores_needed(entry: Entry) -> int:

@@ -39,7 +39,7 @@ class _Finder:
         return spec
 
 
-def main(requests: socket.socket, parent: int, folders: Mapping[str, str], module: str) -> None:
+def main(requests: socket.socket, parent: int, folders: Mapping[str, str], module: str, import_seconds: float) -> None:
     sys.meta_path.insert(0, _Finder(folders, module.partition(".")[0] if "." in module else ""))
     from rlcompare.process import end_with_parent
 
@@ -48,7 +48,9 @@ def main(requests: socket.socket, parent: int, folders: Mapping[str, str], modul
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     end_with_parent(parent, signal.SIGHUP)
     faulthandler.enable()
+    faulthandler.dump_traceback_later(import_seconds, exit=True)
     _preload(module)
+    faulthandler.cancel_dump_traceback_later()
     # Linux also sends that signal when no more has ended than the thread which started us.
     signal.signal(signal.SIGHUP, lambda *_: os.getppid() == parent or sys.exit())
     children: dict[socket.socket, int] = {}
