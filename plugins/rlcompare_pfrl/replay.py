@@ -1,7 +1,8 @@
-"""Two of PFRL's replay buffers, each with a workaround."""
+"""Two of PFRL's replay buffers, with workarounds."""
 
 import sys
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any
 
 from pfrl import replay_buffers
@@ -19,6 +20,11 @@ class SequenceBuffer(replay_buffers.EpisodicReplayBuffer):
 
     A buffer of long episodes may never hold enough. So then, and only then, an episode gives several sequences.
     """
+
+    def append(self, *, recurrent_state: Any, next_recurrent_state: Any, **transition: Any) -> None:
+        # PFRL's states are views of torch's output. Each would hold a gap open in the heap, some 50 kB for every step.
+        state, following = deepcopy((recurrent_state, next_recurrent_state))
+        super().append(recurrent_state=state, next_recurrent_state=following, **transition)
 
     @property
     def n_episodes(self) -> int:
