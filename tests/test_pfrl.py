@@ -1,11 +1,16 @@
 """What is particular to the PFRL adapter."""
 
+import gc
+import sys
+
 import numpy as np
 import pytest
 import torch
 
 from harness import SMALL, build, plan, toy, train, weights
 from rlcompare.errors import InputError
+from rlcompare.protocol.training import Training
+from rlcompare.runner.memory import replay_bytes
 
 SPOT = {"conv_layers": [[2, 3, 2]], "image_features": 4}
 
@@ -49,6 +54,30 @@ def test_a_draw_at_the_very_end_of_the_priorities_finds_the_last_transition(monk
     buffer.update_errors(np.float32([0.1, 0.2, 0.3]))
     monkeypatch.setattr(np.random, "uniform", lambda low, high: float(high) * (1 - 1e-9))
     assert buffer.sample(1)[0][0]["state"] == 2
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "settings"),
+    [
+        ("dqn", "CartPole-v1", {}),
+        ("dqn", "CartPole-v1", {"prioritized_replay": True}),
+        ("drqn", "CartPole-v1", {"lstm_size": 128}),
+        ("sac", "Pendulum-v1", {}),
+    ],
+)
+def test_replay_holds_no_tensor_and_about_as_much_as_the_plan_expects(algorithm, env, settings):
+    settings = SMALL | settings | {"learning_starts": 8, "train_freq": 500, "gradient_steps": 1, "batch_size": 4}
+    once = {"every": 1000, "episodes": 1}
+    (entry,) = plan(algorithm, env, settings, libraries="pfrl", steps=1000, evaluation=once).entries
+    training = Training(entry.run(0).job)
+    training.run()
+    held, waiting = {}, [training.agent.agent.replay_buffer]
+    while waiting:
+        if id(item := waiting.pop()) not in held and not callable(item):
+            held[id(item)] = item
+            waiting += [item.base] if isinstance(item, np.ndarray) else gc.get_referents(item)
+    assert not any(isinstance(item, torch.Tensor) for item in held.values())
+    assert sum(map(sys.getsizeof, held.values())) == pytest.approx(replay_bytes(entry), rel=0.4)
 
 
 def test_drqn_updates_on_time_with_fewer_episodes_than_sequences_in_a_batch():

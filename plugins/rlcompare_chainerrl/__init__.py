@@ -5,6 +5,7 @@ from typing import Any
 from rlcompare import Algorithm, Library, Pins, Setting, hookimpl
 from rlcompare_chainerrl import mapping
 from rlcompare_chainerrl.published import EXAMPLES
+from rlcompare_pfrl.mapping import replay_overhead
 
 # It imports a wrapper that Gym dropped after 0.22, and Chainer a compiler class that setuptools dropped.
 _PINS = Pins(
@@ -44,6 +45,7 @@ def _algorithm(name: str, builder: str, actions: tuple[str, ...], *differences: 
         mapping.MAPPINGS[name],
         fixed=mapping.FIXED.get(name, {}),
         resumable=True,
+        replay_overhead=lambda settings: 400 + replay_overhead(settings),  # It is PFRL's, in larger objects.
         published=EXAMPLES.get(name, {}),
         differences=differences,
         driver=_LOOP,

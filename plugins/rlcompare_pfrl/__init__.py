@@ -55,6 +55,7 @@ def _algorithm(name: str, builder: str, actions: tuple[str, ...], *differences: 
         fixed=mapping.FIXED.get(name, {}),
         observations=("Vector", "Image"),
         replay_copies=1,  # A transition's next observation is the very array that the following one starts from.
+        replay_overhead=mapping.replay_overhead,
         published=published.EXAMPLES.get(name, {}) | atari,
         differences=differences,
         **options,

@@ -9,6 +9,7 @@ from rlcompare import Setup, value_at
 from rlcompare_pfrl.loop import BootstrappingA2C, PfrlAgent
 from rlcompare_pfrl.networks import Networks
 from rlcompare_pfrl.parts import Parts, random_action, smoothing, warm_up
+from rlcompare_pfrl.replay import ActorBuffer
 from rlcompare_pfrl.unbatched import AlignedREINFORCE, AsyncAgent, EpisodicAgent
 
 
@@ -96,7 +97,7 @@ def _actor_critic(kind: Any, setup: Setup, parts: Parts, actor: torch.nn.Module,
     is_warming_up, gradient_steps = warm_up(**native.pop("warm_up")), native.pop("n_times_update")
     actor_options, critic_options = (native.pop(f"{part}_optimizer", {}) for part in ("actor", "critic"))
     optimizers = [parts.optimizer(actor, actor_options), *(parts.optimizer(q, critic_options) for q in critics)]
-    buffer = replay_buffers.ReplayBuffer(**native.pop("replay_buffer"))
+    buffer = ActorBuffer(**native.pop("replay_buffer"))
     agent = kind(actor, *critics, *optimizers, buffer, **parts.rest())
     # SoftActorCritic has no such argument, and TD3 ignores its own.
     agent.replay_updater.n_times_update = gradient_steps

@@ -7,6 +7,12 @@ from rlcompare import Mapped, Rule, Settings, approximated, if_given, matched, o
 _FLOAT32_EPS = 2.0**-23
 
 
+def replay_overhead(settings: Settings) -> int:
+    """A transition is a dict of Python objects, with two states of an LSTM if there is one."""
+    states = 1300 + 16 * settings["lstm_size"] if settings.get("lstm_size") else 0
+    return 800 + 600 * settings.get("prioritized_replay", False) + states
+
+
 def _minibatch(name: str) -> Rule:
     def rule(size: int | None, settings: Settings) -> Mapped:
         native = {name: size or settings["rollout_steps"]}

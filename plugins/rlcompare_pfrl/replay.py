@@ -1,4 +1,8 @@
-"""Two of PFRL's replay buffers, with workarounds."""
+"""PFRL's replay buffers, with workarounds.
+
+Its agents store views of torch's outputs. Each holds a tensor and a gap in the heap, which for an LSTM's state comes to
+50 kB, so those are copied.
+"""
 
 import sys
 from collections.abc import Iterable
@@ -6,6 +10,11 @@ from copy import deepcopy
 from typing import Any
 
 from pfrl import replay_buffers
+
+
+class ActorBuffer(replay_buffers.ReplayBuffer):
+    def append(self, *, action: Any, **transition: Any) -> None:
+        super().append(action=action.copy(), **transition)
 
 
 class PrioritizedBuffer(replay_buffers.PrioritizedReplayBuffer):
@@ -22,7 +31,6 @@ class SequenceBuffer(replay_buffers.EpisodicReplayBuffer):
     """
 
     def append(self, *, recurrent_state: Any, next_recurrent_state: Any, **transition: Any) -> None:
-        # PFRL's states are views of torch's output. Each would hold a gap open in the heap, some 50 kB for every step.
         state, following = deepcopy((recurrent_state, next_recurrent_state))
         super().append(recurrent_state=state, next_recurrent_state=following, **transition)
 

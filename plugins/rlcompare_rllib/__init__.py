@@ -66,6 +66,8 @@ _CQL = {
 }
 _COLLECTING = ("buffer_size", "learning_starts", "train_freq", "gradient_steps", "n_step")
 _REPLAYING = ("prioritized_replay", "priority_alpha", "priority_beta", "hindsight", "hindsight_goals")
+#: It keeps whole episodes, and an index in Python objects.
+_EPISODE_REPLAY: dict[str, Any] = {"replay_copies": 1, "replay_overhead": lambda _: 450}
 
 
 def _algorithm(name: str, actions: tuple[str, ...], rules: dict[str, Rule], **more: Any) -> Algorithm:
@@ -83,8 +85,8 @@ def rlcompare_libraries() -> list[Library]:
             fixed={"use_kl_loss": False, "vf_clip_param": 1e30},
             differences=(_PADDING,),
         ),
-        _algorithm("dqn", ("Discrete",), mapping.DQN, fixed={"double_q": False}, replay_copies=1),
-        _algorithm("sac", ("Box",), mapping.SAC, differences=(_HUBER,), replay_copies=1),
+        _algorithm("dqn", ("Discrete",), mapping.DQN, fixed={"double_q": False}, **_EPISODE_REPLAY),
+        _algorithm("sac", ("Box",), mapping.SAC, differences=(_HUBER,), **_EPISODE_REPLAY),
         _algorithm(
             "impala",
             _POLICY_ACTIONS,

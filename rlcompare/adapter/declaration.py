@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pluggy
 
-from rlcompare.adapter.mapping import Rule
+from rlcompare.adapter.mapping import Rule, Settings
 
 hookimpl = pluggy.HookimplMarker("rlcompare")
 
@@ -79,6 +79,8 @@ class Algorithm:
     cpu_only: str | None = None
     #: How many times replay holds the observation of each of `buffer_size` transitions, for the check on memory.
     replay_copies: int = 2
+    #: From the settings to the bytes that it holds for each of them beside that.
+    replay_overhead: Callable[[Settings], int] = lambda _: 64
     #: By kind of environment: a kind of action space, "Atari", or "MuJoCo", which falls back on "Box".
     published: Mapping[str, Published] = field(default_factory=dict)
     #: Sentences on how it differs from the same algorithm elsewhere, whatever the settings.

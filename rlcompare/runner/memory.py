@@ -10,8 +10,6 @@ from rlcompare.runner.machine import how_many_fit, memory_limit
 
 #: The rest is left to the libraries themselves and to the system.
 _SHARE = 0.85
-#: For a transition's action, reward and flags.
-_OTHER_BYTES = 64
 #: What a worker takes beside its replay and the pages that it shares with the server.
 _WORKER_BYTES = 300 * 2**20
 
@@ -47,4 +45,5 @@ def total_memory() -> float:
 
 
 def _transition_bytes(entry: Entry) -> int:
-    return entry.algorithm.replay_copies * entry.env.observation_bytes + _OTHER_BYTES
+    algorithm = entry.algorithm
+    return algorithm.replay_copies * entry.env.observation_bytes + algorithm.replay_overhead(entry.spec["settings"])
