@@ -28,7 +28,10 @@ from rlcompare.remote.agent import RemoteAgent
 from rlcompare.remote.child.wire import Wire
 from rlcompare.remote.home import Home
 from rlcompare.remote.placing import Selector, home_of, place
+from rlcompare.runner.pool import Pool
+from rlcompare.runner.progress import Progress
 from rlcompare.runner.scheduling import jobs_with_spare_cores
+from rlcompare.runner.trainer import Trainer
 
 pytestmark = pytest.mark.xdist_group("remote")
 
@@ -255,14 +258,32 @@ def test_only_a_run_with_a_child_needs_a_second_core(cores, jobs):
     assert jobs_with_spare_cores(runs, cores) == jobs
 
 
-@pytest.mark.parametrize(("cores", "shares"), [(2, True), (3, False)])
-def test_a_child_that_shares_a_core_is_not_timed_against_an_agent_in_a_worker(
-    cores, shares, tmp_path, monkeypatch, capsys
+@pytest.mark.parametrize(
+    ("cores", "chosen", "jobs", "shares", "notice"),
+    [
+        (2, None, 1, False, "--jobs 2 ends sooner"),
+        (2, 2, 2, True, "For that, use --jobs 1"),
+        (3, None, 3, False, "Training 2 runs"),
+        (1, None, 1, True, "Training 2 runs"),
+    ],
+)
+def test_a_child_is_timed_against_an_agent_in_a_worker_only_on_a_core_of_its_own(
+    cores, chosen, jobs, shares, notice, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr("rlcompare.runner.local.cores", lambda: cores)
-    asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "jobs": 2}
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(cores)), raising=False)
+    monkeypatch.setattr("rlcompare.runner.machine._groups", lambda _: [])
+    asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "jobs": chosen}
     runs = rlcompare.run("ppo", "CartPole-v1", lib=["sb3", PROXIED_SB3], output=tmp_path, **asked)
     found = {"agent." in run.versions: "shares its worker's core" in run.host for run in runs.itertuples()}
     assert found == {True: shares, False: False}
-    assert ("speeds will not be ranked. --jobs 1" in capsys.readouterr().err) == shares
+    assert set(runs["jobs"]) == {jobs}
+    assert notice in capsys.readouterr().err
     assert not shares or any("speeds do not compare" in note for note in rlcompare.compare(tmp_path).notes)
+
+
+def test_children_that_are_timed_only_against_each_other_train_on_every_core(tmp_path, monkeypatch):
+    monkeypatch.setattr("rlcompare.runner.trainer.cores", lambda: 2)
+    runs = harness.plan("ppo", "CartPole-v1", libraries=PROXIED_SB3, seeds=2).runs
+    trainer = Trainer(Pool(2), tmp_path, False, Progress())
+    trainer.time_alike(runs, is_chosen=False)
+    assert trainer.pool.jobs == 2

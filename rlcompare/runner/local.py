@@ -18,7 +18,7 @@ from rlcompare.runner.planning import preload_for
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.runner.progress import Progress
 from rlcompare.runner.rows import planned_row
-from rlcompare.runner.scheduling import jobs_with_spare_cores, mixes_children_and_workers
+from rlcompare.runner.scheduling import jobs_with_spare_cores
 from rlcompare.store.layout import LOG_FILE, Slot
 from rlcompare.store.schema import FAILED, INTERRUPTED
 
@@ -46,7 +46,7 @@ class Workers:
             # Loggers return all sorts of things.
             return any(answer is True or answer is np.True_ for answer in answers)
 
-        has_spare_core = self._has_spare_cores(runs)
+        has_spare_core = min(len(runs), self.pool.jobs) <= jobs_with_spare_cores(runs, cores())
         tasks = (self._task(run, force, afresh, has_spare_core) for run in runs)
         with self.progress.showing(runs), _terminated_as_interrupted():
             try:
@@ -66,17 +66,6 @@ class Workers:
                     for index in self.progress.under_way:
                         self._close(runs[index], INTERRUPTED, None)
                 raise
-
-    def _has_spare_cores(self, runs: Sequence[Run]) -> bool:
-        """Tell whether each agent's child has a core to itself. If not, say so before the time is spent."""
-        fitting = jobs_with_spare_cores(runs, cores())
-        is_crowded = min(len(runs), self.pool.jobs) > fitting
-        if is_crowded and fitting and mixes_children_and_workers(runs):
-            self.progress.notice(
-                "Agents in other Python environments share cores with their workers, so speeds will not be ranked. "
-                f"--jobs {fitting} takes longer and ranks them."
-            )
-        return not is_crowded
 
     def _task(self, run: Run, force: bool, afresh: bool, has_spare_core: bool) -> Task:
         if self.starting:

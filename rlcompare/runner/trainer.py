@@ -9,11 +9,18 @@ from rlcompare.plan import Run
 from rlcompare.remote.installing import install_homes
 from rlcompare.runner.controls import Callback, Controls
 from rlcompare.runner.local import Workers
+from rlcompare.runner.machine import cores
 from rlcompare.runner.memory import jobs_that_fit
 from rlcompare.runner.planning import preload_for, require_buildable
 from rlcompare.runner.pool import Pool
 from rlcompare.runner.progress import Progress
-from rlcompare.runner.scheduling import environment_modules, jobs_for_cores, longest_first
+from rlcompare.runner.scheduling import (
+    environment_modules,
+    jobs_for_cores,
+    jobs_with_spare_cores,
+    longest_first,
+    mixes_children_and_workers,
+)
 from rlcompare.runner.slurm.cluster import Cluster
 from rlcompare.runner.slurm.ledger import release_from_jobs
 from rlcompare.spec.cluster import Slurm
@@ -74,6 +81,29 @@ class Trainer:
         if not is_chosen:
             self._take_turns(jobs_for_cores(due, self.pool.jobs), "cores serve the processes")
         self._take_turns(jobs_that_fit(due, self.pool.jobs, is_chosen), "memory holds the workers")
+
+    def time_alike(self, runs: Sequence[Run], is_chosen: bool) -> None:
+        """Leave a core for each agent's child, if its time will stand beside that of an agent in a worker.
+
+        Taking turns with its worker on one core slows its own work. Finished runs count too, so that a command which
+        goes on after a break trains under the same load.
+        """
+        if self._cluster or not mixes_children_and_workers(runs) or not any(map(self.is_due, runs)):
+            return
+        fitting = jobs_with_spare_cores(runs, cores())
+        if not 0 < fitting < self.pool.jobs:
+            return
+        if is_chosen:
+            self.progress.notice(
+                "Agents in other Python environments will share cores with their workers, so speeds will not be "
+                f"ranked. For that, use --jobs {fitting}."
+            )
+        else:
+            self.progress.notice(
+                f"The runs train {fitting} at a time: an agent in another Python environment needs a second core to be "
+                f"timed fairly. --jobs {self.pool.jobs} ends sooner, and ranks no speeds."
+            )
+            self.pool.jobs = fitting
 
     def require_buildable(self, runs: Sequence[Run]) -> None:
         entries = list({run.entry.entry_id: run.entry for run in runs}.values())

@@ -99,6 +99,7 @@ def run(
         for notice in plan.notices:
             trainer.progress.notice(notice)
         trainer.limit_jobs(first, is_chosen=jobs is not None)
+        trainer.time_alike(first, is_chosen=jobs is not None)
         if dry_run:
             return _planned(first, trainer)
         if until_decided:
