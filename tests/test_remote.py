@@ -32,6 +32,8 @@ from rlcompare.runner.pool import Pool
 from rlcompare.runner.progress import Progress
 from rlcompare.runner.scheduling import jobs_with_spare_cores
 from rlcompare.runner.trainer import Trainer
+from rlcompare.store import write
+from rlcompare.store.schema import SHARED_CORE
 
 pytestmark = pytest.mark.xdist_group("remote")
 
@@ -223,9 +225,10 @@ def test_an_error_or_crash_fails_one_run_and_prints_go_to_the_log(tmp_path):
     assert [words in log for words, log in zip(said, logs, strict=True)] == [True] * 4
 
 
-@pytest.mark.parametrize("deed", ["time.sleep(600)", "os.kill(os.getpid(), signal.SIGSEGV)"], ids=["hang", "crash"])
+@pytest.mark.parametrize("deed", ["os.system(PROGRAM)", "os.kill(os.getpid(), signal.SIGSEGV)"], ids=["hang", "crash"])
 def test_an_import_that_hangs_or_crashes_fails_the_run_and_says_where(deed, tmp_path, monkeypatch, capfd):
-    (tmp_path / "unsound.py").write_text(f"import os, signal, time\n{deed}")
+    program = f"exec tail -f {tmp_path}/unsound.py"
+    (tmp_path / "unsound.py").write_text(f"import os, signal; PROGRAM = {program!r}\n{deed}")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(launching, "_IMPORT_SECONDS", 1)
     launching.warm_up({"home": HOME, "builder": "unsound:Guest"})
@@ -233,6 +236,8 @@ def test_an_import_that_hangs_or_crashes_fails_the_run_and_says_where(deed, tmp_
     with pytest.raises(RunError, match="crashed or hung while it imported"):
         launching.Child(Home(**HOME), "unsound:Guest")
     assert 'unsound.py", line 2' in capfd.readouterr().err
+    words = program.split()[1:]
+    harness.wait_for(lambda: all(each.info["cmdline"] != words for each in psutil.process_iter(["cmdline"])), 30)
 
 
 @pytest.mark.built
@@ -258,32 +263,55 @@ def test_only_a_run_with_a_child_needs_a_second_core(cores, jobs):
     assert jobs_with_spare_cores(runs, cores) == jobs
 
 
+def use_cores(monkeypatch, count):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(count)), raising=False)
+    monkeypatch.setattr("rlcompare.runner.machine._groups", lambda _: [])
+
+
+@pytest.mark.parametrize(("chosen", "jobs", "shares"), [(None, 1, False), (2, 2, True)])
+def test_a_child_is_timed_against_an_agent_in_a_worker_only_on_a_core_of_its_own(
+    chosen, jobs, shares, tmp_path, monkeypatch
+):
+    use_cores(monkeypatch, 2)
+    asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "jobs": chosen}
+    runs = rlcompare.run("ppo", "CartPole-v1", lib=["sb3", PROXIED_SB3], output=tmp_path, progress=False, **asked)
+    assert {"agent." in run.versions: SHARED_CORE in run.host for run in runs.itertuples()} == {
+        True: shares,
+        False: False,
+    }
+    assert (set(runs["jobs"]), runs["host"].nunique()) == ({jobs}, 1 + shares)
+
+
+BOTH, SLOWER, UNRANKED = ["sb3", PROXIED_SB3], "at a time, so", "To rank them, use"
+
+
 @pytest.mark.parametrize(
-    ("cores", "chosen", "jobs", "shares", "notice"),
+    ("cores", "asked", "chosen", "finished", "jobs", "said"),
     [
-        (2, None, 1, False, "--jobs 2 ends sooner"),
-        (2, 2, 2, True, "For that, use --jobs 1"),
-        (3, None, 3, False, "Training 2 runs"),
-        (1, None, 1, True, "Training 2 runs"),
+        (2, {}, None, [], 1, f"train 1 {SLOWER}"),
+        (2, {}, 2, [], 2, f"{UNRANKED} --jobs 1."),
+        (2, {"libraries": PROXIED_SB3}, None, [], 2, ""),
+        (2, {"settings": {"n_envs": 2, "subprocess_envs": True}}, None, [], 1, f"train 1 {SLOWER}"),
+        (1, {}, None, [], 1, ""),
+        (6, {}, None, [], 6, ""),
+        (6, {}, 8, [], 8, ""),
+        # These runs are finished, each under that many jobs.
+        (2, {}, None, [1, 1, 1], 1, f"train 1 {SLOWER}"),
+        (2, {}, None, [1, 1, 1, 1], 1, ""),
+        (2, {}, None, [2, 2], 2, f"{UNRANKED} --jobs 1 --force."),
+        (2, {}, None, [1, None], 2, f"{UNRANKED} --jobs 1 --force."),
+        (8, {"seeds": 3}, None, [8, 8, 8, 8], 8, ""),
     ],
 )
-def test_a_child_is_timed_against_an_agent_in_a_worker_only_on_a_core_of_its_own(
-    cores, chosen, jobs, shares, notice, tmp_path, monkeypatch, capsys
+def test_runs_take_turns_only_where_that_gets_their_speeds_ranked(
+    cores, asked, chosen, finished, jobs, said, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(cores)), raising=False)
-    monkeypatch.setattr("rlcompare.runner.machine._groups", lambda _: [])
-    asked = {"steps": 64, "eval_every": 64, "eval_episodes": 1, "settings": harness.QUICK["ppo"], "jobs": chosen}
-    runs = rlcompare.run("ppo", "CartPole-v1", lib=["sb3", PROXIED_SB3], output=tmp_path, **asked)
-    found = {"agent." in run.versions: "shares its worker's core" in run.host for run in runs.itertuples()}
-    assert found == {True: shares, False: False}
-    assert set(runs["jobs"]) == {jobs}
-    assert notice in capsys.readouterr().err
-    assert not shares or any("speeds do not compare" in note for note in rlcompare.compare(tmp_path).notes)
-
-
-def test_children_that_are_timed_only_against_each_other_train_on_every_core(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlcompare.runner.trainer.cores", lambda: 2)
-    runs = harness.plan("ppo", "CartPole-v1", libraries=PROXIED_SB3, seeds=2).runs
-    trainer = Trainer(Pool(2), tmp_path, False, Progress())
-    trainer.time_alike(runs, is_chosen=False)
-    assert trainer.pool.jobs == 2
+    use_cores(monkeypatch, cores)
+    runs = harness.plan("ppo", "CartPole-v1", **{"libraries": BOTH, "seeds": 2} | asked).runs
+    trainer = Trainer(Pool(chosen), tmp_path, False, Progress())
+    loads = {trainer.slot(run).finished: {"jobs": load} for run, load in zip(runs, finished, strict=False)}
+    monkeypatch.setattr(write, "is_whole", loads.__contains__)
+    monkeypatch.setattr(write, "read_run", loads.get)
+    trainer.time_alike(runs, is_chosen=bool(chosen))
+    notices = capsys.readouterr().err
+    assert (trainer.pool.jobs, bool(notices), said in notices) == (jobs, bool(said), True)

@@ -91,6 +91,15 @@ def test_a_forced_run_goes_on_too_and_a_long_replay_is_no_hang_and_no_policy_is_
     assert [file.name for file in tmp_path.rglob("step-*")] == ["step-96.npz"]
 
 
+@pytest.mark.parametrize(("jobs", "stored"), [(1, [1]), (2, [])])
+def test_a_run_that_goes_on_under_another_load_names_none(tmp_path, jobs, stored):
+    asked = {"lib": "sb3", "steps": 64, "eval_every": 32, "eval_episodes": 1, "output": tmp_path, "progress": False}
+    asked |= {"settings": QUICK["ppo"], "checkpoint_every": 32}
+    rlcompare.run("ppo", "CartPole-v1", **asked, jobs=1, callbacks=lambda each: each.step == 32)
+    runs = rlcompare.run("ppo", "CartPole-v1", **asked, jobs=jobs)
+    assert (list(runs["resumed_at"].item()), runs["jobs"].dropna().tolist()) == ([32], stored)
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")

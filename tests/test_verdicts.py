@@ -9,6 +9,7 @@ from scipy import stats
 from rlcompare import InputError, compare
 from rlcompare.analysis.display import tables
 from rlcompare.analysis.inference import T_TEST_RATE
+from rlcompare.store.schema import SHARED_CORE
 from stores import HOST, add_entry, add_run
 
 HIGH, LOW = [480, 470, 490, 475, 485], [100, 120, 90, 105, 110]
@@ -192,6 +193,8 @@ def test_an_interrupted_run_is_counted_but_never_scored(tmp_path):
     [
         ({}, "better", ""),
         ({"jobs": 8}, "undecided", "different loads"),
+        ({"jobs": None}, "undecided", "was resumed"),
+        ({"host": json.dumps({**HOST, "agent": SHARED_CORE})}, "undecided", "shared a core"),
         ({"queued_seconds": 4.0}, "better", ""),
         ({"queued_seconds": 6.0}, "undecided", "other work held the cores"),
         ({"host": json.dumps({**HOST, "name": "other"})}, "undecided", "different machines"),
@@ -207,6 +210,11 @@ def test_times_are_ranked_only_under_one_machine_and_load(tmp_path, conditions, 
     assert reason in row.reason
     assert np.isnan(row.gap) if reason else row.gap == pytest.approx(-10.2)
     assert pair(tmp_path).verdict == "better"
+
+
+def test_a_run_with_no_one_load_gets_the_note_on_speeds_by_itself(tmp_path):
+    add_run(tmp_path, [0, 500], jobs=None)
+    assert any("speeds do not compare" in note for note in compare(tmp_path).notes)
 
 
 def test_the_final_return_is_the_last_not_the_best_and_the_mean_is_the_area(tmp_path):

@@ -45,7 +45,7 @@ def mixed_timing(runs: pd.DataFrame) -> list[str]:
     """Return the names of the tasks that were timed on more than one machine or load, or on a busy machine."""
     timed = runs[(runs["status"] == FINISHED) & runs["host"].notna()]
     conditions = timed.drop_duplicates(["task_id", "host", "device", "jobs"])
-    unlike = conditions.loc[conditions.duplicated("task_id"), "task_name"]
+    unlike = conditions.loc[conditions.duplicated("task_id") | conditions["jobs"].isna(), "task_name"]
     return list(dict.fromkeys([*unlike, *runs.loc[timed_when_busy(runs), "task_name"]]))
 
 

@@ -14,7 +14,7 @@ from rlcompare.analysis import inference
 from rlcompare.analysis.inference import EQUIVALENCE_SEEDS, EQUIVALENT, UNDECIDED, Gap
 from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD, TRAIN_SECONDS
 from rlcompare.analysis.sequential import Design, pair_level
-from rlcompare.store.schema import OWN_PROTOCOL
+from rlcompare.store.schema import OWN_PROTOCOL, SHARED_CORE
 
 COLUMNS = [
     *("env", "measure", "a", "b", "verdict", "gap", "low", "high", "margin", "more_seeds", "reason"),
@@ -104,6 +104,10 @@ def _obstacle(a: _Side, b: _Side, measure: str, level: float) -> dict[str, Any] 
         conditions = a.conditions | b.conditions
         if any(not isinstance(host, str) for host, _, _ in conditions):
             return {"reason": "not ranked: timed on an unknown machine"}
+        if not all(jobs for _, _, jobs in conditions):
+            return {"reason": "not ranked: a run was resumed on another machine or under another load"}
+        if len({SHARED_CORE in host for host, _, _ in conditions}) > 1:
+            return {"reason": "not ranked: an agent's child shared a core"}
         if len({(host, device) for host, device, _ in conditions}) > 1:
             return {"reason": "not ranked: timed on different machines"}
         if len(conditions) > 1:

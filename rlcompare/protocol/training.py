@@ -47,6 +47,8 @@ class Record:
     next_point: int = 0
     #: The steps of the snapshots that it went on from.
     resumed_at: list[int] = field(default_factory=list)
+    #: The machines and loads that its time was spent under, as the runner names them.
+    timed_under: set[Any] = field(default_factory=set)
     latest_returns: list[float] = field(default_factory=list)
     best_return: float = -math.inf
     #: The latest of the policies with that return, and the step of its point.

@@ -43,7 +43,7 @@ def warm_up(job: Mapping[str, Any]) -> None:
         _parent(home, job["builder"])
 
 
-def _parent(home: Home, builder: str) -> socket.socket:
+def _parent(home: Home, builder: str) -> tuple[socket.socket, subprocess.Popen[bytes]]:
     module = builder.partition(":")[0]
     key = json.dumps([asdict(home), module], sort_keys=True)
     if key in _parents:
@@ -53,7 +53,7 @@ def _parent(home: Home, builder: str) -> socket.socket:
             del _parents[key]
     if key not in _parents:
         _parents[key] = _start_parent(home, module)
-    return _parents[key][0]
+    return _parents[key]
 
 
 def _start_parent(home: Home, module: str) -> tuple[socket.socket, subprocess.Popen[bytes]]:
@@ -133,11 +133,15 @@ class Child:
 
     def _start(self, home: Home, builder: str) -> int | None:
         """Return the child's id, or None if its parent died first."""
+        requests, parent = _parent(home, builder)
         (self.connection, connection), (self._lifeline, lifeline) = socket.socketpair(), socket.socketpair()
         weakref.finalize(self, _release, os.getpid(), self._lifeline, self.connection)
         with connection, lifeline, suppress(ConnectionError):
-            socket.send_fds(_parent(home, builder), [b"."], [connection.fileno(), lifeline.fileno(), 2])
-        return self._told(max(self._patience, _SILENT_SECONDS))
+            socket.send_fds(requests, [b"."], [connection.fileno(), lifeline.fileno(), 2])
+        if (child := self._told(max(self._patience, _SILENT_SECONDS))) is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(parent.pid, signal.SIGKILL)  # With whatever the import started.
+        return child
 
     def _told(self, seconds: float) -> int | None:
         """Wait for the next number on the lifeline."""

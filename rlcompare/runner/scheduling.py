@@ -41,13 +41,13 @@ def jobs_for_cores(runs: Sequence[Run], cores: int) -> int:
 
 def jobs_with_spare_cores(runs: Sequence[Run], cores: int) -> int:
     """Return how many of the runs may train at once, if an agent's child is to have a core beside its worker's."""
-    return how_many_fit([_cores_needed(run.entry) + _has_child(run.entry) for run in runs], cores, cores)
+    return how_many_fit([max(_cores_needed(run.entry), 1 + _has_child(run.entry)) for run in runs], cores, cores)
 
 
-def mixes_children_and_workers(runs: Sequence[Run]) -> bool:
-    """Tell whether some task has both an agent in a child process and one in a worker."""
+def children_beside_workers(runs: Sequence[Run]) -> list[Run]:
+    """Return the runs of the tasks that have both an agent in a child process and one in a worker."""
     kinds = {(run.entry.task_id, _has_child(run.entry)) for run in runs}
-    return len(kinds) > len({task for task, _ in kinds})
+    return [run for run in runs if (run.entry.task_id, not _has_child(run.entry)) in kinds]
 
 
 def environment_modules(runs: Sequence[Run]) -> list[str]:

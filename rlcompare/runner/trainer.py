@@ -15,11 +15,11 @@ from rlcompare.runner.planning import preload_for, require_buildable
 from rlcompare.runner.pool import Pool
 from rlcompare.runner.progress import Progress
 from rlcompare.runner.scheduling import (
+    children_beside_workers,
     environment_modules,
     jobs_for_cores,
     jobs_with_spare_cores,
     longest_first,
-    mixes_children_and_workers,
 )
 from rlcompare.runner.slurm.cluster import Cluster
 from rlcompare.runner.slurm.ledger import release_from_jobs
@@ -85,25 +85,29 @@ class Trainer:
     def time_alike(self, runs: Sequence[Run], is_chosen: bool) -> None:
         """Leave a core for each agent's child, if its time will stand beside that of an agent in a worker.
 
-        Taking turns with its worker on one core slows its own work. Finished runs count too, so that a command which
-        goes on after a break trains under the same load.
+        Taking turns with its worker on one core slows its own work. Times are ranked only under one load, so where some
+        of the runs are finished, the others follow theirs.
         """
-        if self._cluster or not mixes_children_and_workers(runs) or not any(map(self.is_due, runs)):
+        rivals = children_beside_workers(runs)
+        if self._cluster or not rivals:
             return
-        fitting = jobs_with_spare_cores(runs, cores())
-        if not 0 < fitting < self.pool.jobs:
-            return
-        if is_chosen:
-            self.progress.notice(
-                "Agents in other Python environments will share cores with their workers, so speeds will not be "
-                f"ranked. For that, use --jobs {fitting}."
-            )
-        else:
-            self.progress.notice(
-                f"The runs train {fitting} at a time: an agent in another Python environment needs a second core to be "
-                f"timed fairly. --jobs {self.pool.jobs} ends sooner, and ranks no speeds."
-            )
-            self.pool.jobs = fitting
+        due, most = [run for run in runs if self.is_due(run)], self.pool.jobs
+        loads = {write.read_run(self.slot(run).finished)["jobs"] for run in rivals if not self.is_due(run)}
+        fitting = jobs_with_spare_cores(due, cores())
+        jobs = most if is_chosen else min(most, next(filter(None, loads), fitting) or 1)
+        if loads - {jobs} or min(len(due), jobs) > fitting:
+            if due and (fair := min(most, jobs_with_spare_cores(runs, cores()))):
+                self.progress.notice(
+                    "The speeds of agents in other Python environments will not be ranked against the rest. To rank "
+                    f"them, use --jobs {fair}{' --force' * bool(loads)}."
+                )
+        elif jobs < most:
+            self.pool.jobs = jobs
+            if due:
+                self.progress.notice(
+                    f"The runs train {jobs} at a time, so that agents in other Python environments are timed fairly "
+                    f"against the rest. --jobs {most} ends sooner, without that ranking."
+                )
 
     def require_buildable(self, runs: Sequence[Run]) -> None:
         entries = list({run.entry.entry_id: run.entry for run in runs}.values())

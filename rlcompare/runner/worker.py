@@ -28,7 +28,7 @@ from rlcompare.runner.messages import GRACE_SECONDS, Line
 from rlcompare.runner.snapshots import SnapshotFile
 from rlcompare.store import claims, write
 from rlcompare.store.layout import FORCED_FILE, LOG_FILE, SNAPSHOT_FILE, Slot
-from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OUT_OF_TIME, RUNNING, STOPPED
+from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OUT_OF_TIME, RUNNING, SHARED_CORE, STOPPED
 
 #: Writing the curve so far takes at most about one part in this many of a run's time.
 _WORK_PER_WRITE = 200
@@ -95,9 +95,12 @@ class _Attempt(Observer):
         take_gpu(job["device"], self._line.place)
         # Taking turns on a core slows an agent's own work, so its times do not compare with those in a worker.
         shares_core = bool(job["home"]) and not RemoteAgent.has_spare_core
-        more = {"gpu": gpu_name(job["device"]), "agent": "shares its worker's core" if shares_core else None}
+        more = {"gpu": gpu_name(job["device"]), "agent": SHARED_CORE if shares_core else None}
         self._row["host"] = json.dumps(json.loads(self._row["host"]) | {key: more[key] for key in more if more[key]})
         self._training = training = self._resumed(job) if self._resumes else self._new(job)
+        training.record.timed_under.add((self._row["host"], self._row["jobs"]))
+        if len(training.record.timed_under) > 1:
+            self._row["jobs"] = None
         self._grace = GRACE_SECONDS if job["resumable"] else 0
         self._keeper = Keeper(self._folder, self._row, training, self._controls)
         training.run()

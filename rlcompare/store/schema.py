@@ -10,6 +10,9 @@ FINISHED, RUNNING, FAILED, INTERRUPTED = "finished", "running", "failed", "inter
 STOPPED = "It was stopped"
 OUT_OF_TIME = f"{STOPPED} at its time limit"
 
+#: In `host`, under "agent", of a run whose agent's child had no core of its own.
+SHARED_CORE = "shares its worker's core"
+
 #: The `protocol` of runs that rlcompare trained itself. An imported run has "imported:<kind>".
 OWN_PROTOCOL = "rlcompare"
 

@@ -137,4 +137,5 @@ def _tell(lifeline: socket.socket, number: int) -> None:
 if __name__ == "__main__":
     del sys.path[0]  # This folder, whose modules would hide others of their names.
     descriptor, *arguments = json.loads(sys.argv.pop())
+    os.set_inheritable(descriptor, False)  # Held by a program that the import starts, it would hide our death.
     main(socket.socket(fileno=descriptor), *arguments)
