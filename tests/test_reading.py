@@ -43,6 +43,22 @@ def test_a_result_that_is_being_replaced_is_still_read(tmp_path):
     assert set(read.read_rows(runs, "evaluations")["episode_return"]) == {7, 8}
 
 
+def test_a_result_is_found_though_it_moves_and_a_further_attempt_begins_after_the_listing(tmp_path, monkeypatch):
+    """A forced command does both at once, if the last worker died just before it could move its result."""
+    slot = Slot.of(tmp_path, add_run(tmp_path, [7, 8], status="running"))
+    write.amend(slot.unfinished, status="finished")
+    read_folders = read.read_folders
+
+    def overtaken(folders):
+        if not slot.finished.exists():
+            write.recover(slot)
+            add_run(tmp_path, [7], status="running")
+        return read_folders(folders)
+
+    monkeypatch.setattr(read, "read_folders", overtaken)
+    assert load(tmp_path, "run")["status"].tolist() == ["finished"]
+
+
 def test_a_run_is_running_only_while_a_process_holds_it(tmp_path):
     slot = Slot.of(tmp_path, add_run(tmp_path, [7, 8], status="running"))
     with slot.lock():

@@ -42,6 +42,10 @@ def read_runs(store: str | os.PathLike[str], *, empty_ok: bool = False) -> pd.Da
     # Listed in the order in which a run moves, so that one that finishes meanwhile is not missed.
     unfinished, finished = (sorted((root / part).glob("[!.]*")) for part in (UNFINISHED_FOLDER, FINISHED_FOLDER))
     runs = read_folders([*finished, *unfinished])
+    # Since the listing, a result may have moved into place and a further attempt have begun where it lay.
+    places = {Slot(root, Path(path).name).finished for path in runs.loc[runs["status"] != FINISHED, "path"]}
+    if moved := [folder for folder in places.difference(finished) if folder.exists()]:
+        runs = read_folders([*moved, *finished, *unfinished])
     if runs.empty and not empty_ok:
         raise InputError(f"There are no runs in {store}. Train some with `rlcompare run -o {store} ...`.")
     return runs
