@@ -2,6 +2,7 @@
 
 import random
 import time
+from glob import glob
 
 import psutil
 import pytest
@@ -84,7 +85,8 @@ def test_through_100_kills_the_store_always_opens_and_no_finished_run_is_lost_or
         assert runs["run_id"].is_unique
         assert now >= finished
         finished.update(now)
-        half_written.update(store.glob("unfinished/*/**/.*"))
+        # Path.glob would raise if a folder went away under it.
+        half_written.update(glob("unfinished/*/**/.*", root_dir=store, recursive=True))  # noqa: PTH207
 
     while kills < 100:
         # Forced attempts also pass through the moment at which a new result takes the place of an old one.
