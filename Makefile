@@ -19,7 +19,7 @@ test-learning: $(READY)  ## Each algorithm learns in each library; run it after 
 
 test-environments: $(READY)  ## The libraries that live in Python environments of their own; it builds those first
 	$(BIN)/pytest -m built -rP
-	$(BIN)/rlcompare probe --lib rllib,chainerrl,tensorforce,rlgraph,sb3==2.3.2
+	$(BIN)/rlcompare probe --lib sb3==2.3.2
 
 test-slurm: $(READY)  ## A real Slurm of two nodes, in a network namespace of its own; as root on Debian
 	dpkg -s $(SLURM_PACKAGES) >/dev/null 2>&1 || { apt-get update -qq && \

@@ -22,7 +22,7 @@ def command(
     """Train each algorithm on tiny environments, and say which rules it keeps."""
     from rlcompare.probes.kit import FAIL, probe
 
-    notice("Probing. This takes about ten seconds an algorithm.")
+    notice("Probing. This takes from ten seconds to a few minutes an algorithm.")
     verdicts = probe(
         options.joined(lib) or "all", algorithms, checks=options.joined(check), seed=seed, jobs=jobs, device=device
     )
