@@ -8,6 +8,7 @@ import random
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from typing import Any, Mapping
 
 import numpy as np
@@ -23,6 +24,12 @@ def end_with_parent(parent: int, signal_number: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal_number)
     if os.getppid() != parent:  # It died before we asked.
         os._exit(1)
+
+
+def kill_group(leader: int) -> None:
+    """End a process that leads a group, and whatever it started, if any of them is left."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def described(error: BaseException) -> str:

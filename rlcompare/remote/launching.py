@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 import psutil
 
 from rlcompare.errors import RunError
-from rlcompare.process import ending
+from rlcompare.process import ending, kill_group
 from rlcompare.remote.cache import Cached
 from rlcompare.remote.home import Home, child_variables, source_digest
 from rlcompare.remote.installing import install
@@ -139,8 +139,7 @@ class Child:
         with connection, lifeline, suppress(ConnectionError):
             socket.send_fds(requests, [b"."], [connection.fileno(), lifeline.fileno(), 2])
         if (child := self._told(max(self._patience, _SILENT_SECONDS))) is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(parent.pid, signal.SIGKILL)  # With whatever the import started.
+            kill_group(parent.pid)
         return child
 
     def _told(self, seconds: float) -> int | None:

@@ -15,7 +15,7 @@ from time import monotonic
 from typing import Any, Self
 
 from rlcompare.errors import InputError
-from rlcompare.process import ending
+from rlcompare.process import ending, kill_group
 from rlcompare.protocol.watchdog import HUNG
 from rlcompare.runner.controls import HANG_SECONDS
 from rlcompare.runner.machine import cores
@@ -86,8 +86,7 @@ class Pool:
         self._server.send_signal(signal.SIGHUP)
         if self._server.wait():  # It was killed, and could not end what its workers had started.
             for group in self._groups.values():
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(group, signal.SIGKILL)
+                kill_group(group)
         self._groups.clear()
         self._saving.clear()
 

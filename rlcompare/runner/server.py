@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection, wait
 from pkgutil import resolve_name
 from typing import Any
 
-from rlcompare.process import described, end_with_parent
+from rlcompare.process import described, end_with_parent, kill_group
 from rlcompare.protocol.processes import PROCESSES
 from rlcompare.protocol.watchdog import WATCHDOG
 from rlcompare.runner.logs import log_to
@@ -111,8 +111,7 @@ def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
 def _end(worker: _Worker) -> None:
     """End a worker and whatever it started, such as a simulator."""
     worker.process.kill()
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(worker.process.pid, signal.SIGKILL)
+    kill_group(worker.process.pid)
     worker.process.join()
 
 

@@ -41,7 +41,7 @@ class _Finder:
 
 def main(requests: socket.socket, parent: int, folders: Mapping[str, str], module: str, import_seconds: float) -> None:
     sys.meta_path.insert(0, _Finder(folders, module.partition(".")[0] if "." in module else ""))
-    from rlcompare.process import end_with_parent
+    from rlcompare.process import end_with_parent, kill_group
 
     # Slurm sends SIGTERM to every process, and a worker needs its agent to save the run. Children inherit this.
     signal.signal(signal.SIGTERM, lambda *_: None)
@@ -69,7 +69,7 @@ def main(requests: socket.socket, parent: int, folders: Mapping[str, str], modul
                 _tell(lifeline, children[lifeline])
     finally:
         for child in children.values():
-            _kill(child)
+            kill_group(child)
         os._exit(0)
 
 
@@ -113,20 +113,16 @@ def _fork(connection: int, log: int, others: list[socket.socket]) -> int:
 
 
 def _attend(lifeline: socket.socket, child: int, released: bool, children: dict[socket.socket, int]) -> None:
+    from rlcompare.process import kill_group
+
     if released:
-        _kill(child)
+        kill_group(child)
     ended, status = os.waitpid(child, 0 if released else os.WNOHANG)
     if ended:
-        _kill(child)
+        kill_group(child)
         _tell(lifeline, -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
         del children[lifeline]
         lifeline.close()
-
-
-def _kill(child: int) -> None:
-    """End a child and whatever it started."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child, signal.SIGKILL)
 
 
 def _tell(lifeline: socket.socket, number: int) -> None:
