@@ -93,10 +93,13 @@ class _Attempt(Observer):
 
     def train(self, job: Mapping[str, Any]) -> None:
         take_gpu(job["device"], self._line.place)
+        host = json.loads(self._row["host"])
+        if gpu := gpu_name(job["device"]):
+            host["gpu"] = gpu
         # Taking turns on a core slows an agent's own work, so its times do not compare with those in a worker.
-        shares_core = bool(job["home"]) and not RemoteAgent.has_spare_core
-        more = {"gpu": gpu_name(job["device"]), "agent": SHARED_CORE if shares_core else None}
-        self._row["host"] = json.dumps(json.loads(self._row["host"]) | {key: more[key] for key in more if more[key]})
+        if job["home"] and not RemoteAgent.has_spare_core:
+            host["agent"] = SHARED_CORE
+        self._row["host"] = json.dumps(host)
         self._training = training = self._resumed(job) if self._resumes else self._new(job)
         training.record.timed_under.add((self._row["host"], self._row["jobs"]))
         if len(training.record.timed_under) > 1:
