@@ -280,6 +280,8 @@ def test_a_child_is_timed_against_an_agent_in_a_worker_only_on_a_core_of_its_own
         False: False,
     }
     assert (set(runs["jobs"]), runs["host"].nunique()) == ({jobs}, 1 + shares)
+    if shares:
+        assert any("speeds do not compare" in note for note in rlcompare.compare(tmp_path).notes)
 
 
 BOTH, SLOWER, UNRANKED = ["sb3", PROXIED_SB3], "at a time, so", "To rank them, use"
