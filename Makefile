@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: demo test test-docs test-learning test-environments test-slurm test-installed probe check lint benchmark benchmark-training benchmark-overheads
+.PHONY: demo test test-docs test-learning test-environments test-slurm test-installed probe traces check lint benchmark benchmark-training benchmark-overheads
 
 demo: $(READY)  ## The main job
 	$(BIN)/rlcompare run --lib sb3 ppo CartPole-v1
@@ -28,6 +28,9 @@ test-slurm: $(READY)  ## A real Slurm of two nodes, in a network namespace of it
 
 probe: $(READY)  ## The conformance kit on the built-in libraries; ALGO=ppo,dqn narrows it
 	$(BIN)/rlcompare probe --lib sb3,pfrl,tianshou $(ALGO)
+
+traces: $(READY)  ## Record the golden traces again; it refuses results that changed under one run id
+	OMP_NUM_THREADS=1 $(BIN)/python tests/traces.py
 
 check: $(READY)  ## The quick suite of learning tests
 	$(BIN)/rlcompare check quick --lib sb3,pfrl,tianshou
