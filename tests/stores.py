@@ -61,7 +61,7 @@ def add_run(
         for name, value in spec["settings"].items()
     ]
     row = {
-        "run_id": digest(spec, version, seed),
+        "run_id": digest(columns.get("entry_id", digest(spec, version)), seed),
         "library": library,
         "algorithm": algorithm,
         "env": env,
@@ -91,7 +91,7 @@ def add_run(
         steps, curve = steps[:1], curve[:1]
     slot = Slot.of(Path(store), row)
     folder = write.begin(slot, row)
-    random = np.random.default_rng(int(digest(row["run_id"]), 16))
+    random = np.random.default_rng(int(digest(columns.get("run_id", digest(spec, version, seed))), 16))
 
     def spaced(count):
         return steps if count is None else np.linspace(0, steps[-1], count + 1)[1:].astype(int)

@@ -27,7 +27,7 @@ def test_a_hang_a_kill_and_a_full_disk_each_cost_one_run_and_are_named(tmp_path)
     assert "toys.py" in Path(hung, "log.txt").read_text()
 
 
-def test_a_damaged_run_is_named_and_left_out_and_then_trained_again(tmp_path):
+def test_a_damaged_run_is_named_and_then_trained_again(tmp_path):
     runs = rlcompare.run("ppo", toy("Noisy"), seeds=4, output=tmp_path, **BRIEF)
     before = outcome(tmp_path)
     cut, flipped = Path(runs["path"][0], "run.parquet"), Path(runs["path"][1], "evaluations.parquet")
@@ -36,11 +36,11 @@ def test_a_damaged_run_is_named_and_left_out_and_then_trained_again(tmp_path):
     with pytest.warns(DamageWarning) as caught:
         rows = rlcompare.load(tmp_path)
     assert [str(each.message).partition(" is damaged")[0] for each in caught] == [str(cut), str(flipped)]
-    assert set(rows["seed"]) == {2, 3}
+    assert set(zip(rows["seed"], rows["status"], strict=True)) == {(0, "failed"), (2, "finished"), (3, "finished")}
     flipped.write_bytes(b"")
     with pytest.warns(DamageWarning):
         comparison = rlcompare.compare(tmp_path)
-    assert not comparison.scores["lost"].any()
+    assert comparison.scores["lost"][0]
     assert any("1 of its seeds have a damaged" in note for note in comparison.notes)
     Path(runs["path"][3], "policy.npz").write_bytes(b"")
     again = rlcompare.run("ppo", toy("Noisy"), seeds=4, output=tmp_path, **BRIEF)

@@ -1,5 +1,7 @@
 """`rlcompare status`: what has run, is running or failed."""
 
+from pathlib import Path
+
 from rlcompare.cli.output import JsonOption, StoreArgument, print_frame, print_json
 
 
@@ -15,4 +17,5 @@ def command(store: StoreArgument = "results", as_json: JsonOption = False) -> No
     print_frame(runs.drop(columns=["entry_id", "error", "path"]))
     print(", ".join(f"{count} {state}" for state, count in runs["status"].value_counts().items()) + ".")
     for run in runs[runs["error"].notna()].itertuples():
-        print(f"{run.library} {run.algorithm} {run.env} seed {run.seed}: {run.error} Log: {run.path}/{LOG_FILE}")
+        log = Path(run.path, LOG_FILE)
+        print(f"{run.library} {run.algorithm} {run.env} seed {run.seed}: {run.error}" + f" Log: {log}" * log.exists())

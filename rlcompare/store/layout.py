@@ -1,5 +1,7 @@
 """Where a run's files lie within a store."""
 
+import hashlib
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -19,6 +21,20 @@ LOG_FILE, SNAPSHOT_FILE = "log.txt", "snapshot.zip"
 #: Lies in the folder of an attempt that was forced.
 FORCED_FILE = "forced"
 POLICY_FILE, BEST_POLICY_FILE = "policy.npz", "best.npz"
+
+
+def digest(*parts: Any) -> str:
+    """Return an id. A run's is that of its `entry_id` and its seed."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def keys_in(name: str) -> dict[str, Any] | None:
+    """Return the keys in the name of a run's folder, where the words are cut down to ASCII letters and digits."""
+    pattern = (
+        r"(?P<library>[^_]*)_(?P<algorithm>[^_]*)_(?P<env>[^_]*)_seed(?P<seed>-?\d{1,19})-(?P<run_id>[0-9a-f]{16})"
+    )
+    found = re.fullmatch(pattern, name)
+    return {**found.groupdict(), "seed": int(found["seed"])} if found else None
 
 
 def table_file(folder: Path, table: str) -> Path:

@@ -12,9 +12,10 @@ import pyarrow as pa
 from filelock import Timeout
 
 from rlcompare.errors import DamageWarning, InputError, suggestion
+from rlcompare.store.damage import is_damaged, stand_ins
 from rlcompare.store.layout import DEFAULT_STORE, FINISHED_FOLDER, UNFINISHED_FOLDER, Slot, table_file
 from rlcompare.store.schema import FINISHED, FORMAT_VERSION, INTERRUPTED, RUNNING, SCHEMAS
-from rlcompare.store.write import read_table
+from rlcompare.store.write import UNREADABLE, read_run_table, read_table
 
 ORDER = ["env", "algorithm", "library", "entry_id", "seed"]
 
@@ -37,7 +38,10 @@ def load(store: str | os.PathLike[str] = DEFAULT_STORE, table: str = "evaluation
 
 
 def read_runs(store: str | os.PathLike[str], *, empty_ok: bool = False) -> pd.DataFrame:
-    """Return a row for each run, with its folder as `path`. A finished result hides a further attempt at it."""
+    """Return a row for each run, with its folder as `path`. A finished result hides a further attempt at it.
+
+    A run whose own row cannot be read is there as a failed one.
+    """
     root = Path(store).expanduser()
     # Listed in the order in which a run moves, so that one that finishes meanwhile is not missed.
     unfinished, finished = (sorted((root / part).glob("[!.]*")) for part in (UNFINISHED_FOLDER, FINISHED_FOLDER))
@@ -61,8 +65,9 @@ def read_folders(folders: Sequence[Path]) -> pd.DataFrame:
     # Asked again, for a run that began in between.
     suspects = runs.loc[(runs["status"] == RUNNING) & runs["path"].isin(unheld), "path"]
     runs.loc[[index for index, path in suspects.items() if not _is_held(Path(path))], "status"] = INTERRUPTED
-    finished_first = runs.sort_values("status", key=lambda status: status != FINISHED, kind="stable")
-    return finished_first.drop_duplicates("run_id").sort_values(ORDER, ignore_index=True)
+    # An attempt that was broken off has repaired nothing, so it does not hide a damaged result.
+    rank = np.select([runs["status"] == FINISHED, is_damaged(runs), runs["status"] == INTERRUPTED], [0, 2, 3], 1)
+    return runs.iloc[np.argsort(rank, kind="stable")].drop_duplicates("run_id").sort_values(ORDER, ignore_index=True)
 
 
 def read_rows(runs: pd.DataFrame, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
@@ -79,7 +84,18 @@ def read_rows(runs: pd.DataFrame, table: str, columns: Sequence[str] | None = No
 
 def _run_rows(folders: Sequence[Path]) -> pd.DataFrame:
     rows, counts, found = _read(folders, "run", SCHEMAS["run"].names)
-    return rows.assign(path=[str(folder) for folder, count in zip(found, counts, strict=True) for _ in range(count)])
+    runs = rows.assign(path=[str(folder) for folder, count in zip(found, counts, strict=True) if count])
+    unread = [folder for folder, count in zip(folders, counts, strict=True) if not count and _has_lost_row(folder)]
+    if unread:
+        runs = pd.concat([runs, stand_ins(unread, runs).to_pandas()], ignore_index=True)
+    return runs
+
+
+def _has_lost_row(folder: Path) -> bool:
+    """Tell a folder that had a row from one in which an attempt is only beginning, or never got as far as that."""
+    if folder.parent.name == FINISHED_FOLDER:
+        return folder.is_dir()
+    return not _is_held(folder) and any(folder.glob("*.parquet"))
 
 
 def _read(
@@ -107,19 +123,21 @@ def _read_file(folder: Path, table: str, empty: pa.Table) -> tuple[pa.Table, Pat
     for place in _places(folder):
         file = table_file(place, table)
         try:
-            return read_table(file, None if table == "run" else empty.column_names), place
+            return read_run_table(place) if table == "run" else read_table(file, empty.column_names), place
         except (FileNotFoundError, NotADirectoryError):
             continue
-        except (OSError, pa.ArrowException) as error:
-            _warn(f"{file} is damaged ({str(error).partition('.')[0].strip()})")
+        except UNREADABLE as error:
+            _warn(f"{file} is damaged ({str(error).partition('.')[0].strip()})", table)
             return empty, None
     if folder.parent.name == FINISHED_FOLDER and folder.is_dir():
-        _warn(f"{table_file(folder, table)} is missing")
+        _warn(f"{table_file(folder, table)} is missing", table)
     return empty, None
 
 
-def _warn(problem: str) -> None:
-    warnings.warn(f"{problem}, and is left out. `rlcompare run` trains that run again.", DamageWarning, stacklevel=1)
+def _warn(problem: str, table: str) -> None:
+    fate = "so its run counts as a failed seed" if table == "run" else "and is left out"
+    repair = "Repeat the `rlcompare run` or `import` that made it"
+    warnings.warn(f"{problem}, {fate}. {repair}.", DamageWarning, stacklevel=1)
 
 
 def _places(folder: Path) -> Iterator[Path]:

@@ -13,8 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rlcompare.store import claims
-from rlcompare.store.layout import FORCED_FILE, SNAPSHOT_FILE, Slot, table_file
-from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, SCHEMAS
+from rlcompare.store.layout import BEST_POLICY_FILE, FORCED_FILE, POLICY_FILE, SNAPSHOT_FILE, Slot, table_file
+from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, OWN_PROTOCOL, SCHEMAS
+
+#: What reading a missing or damaged table raises.
+UNREADABLE = (OSError, UnicodeDecodeError, pa.ArrowException)
+_RUN_TYPES = dict(zip(SCHEMAS["run"].names, SCHEMAS["run"].types, strict=True))
 
 
 @contextmanager
@@ -63,9 +67,26 @@ def read_table(file: Path, columns: Sequence[str] | None = None) -> pa.Table:
     return parquet.read(columns, use_threads=False)
 
 
+def read_run_table(folder: Path) -> pa.Table:
+    """Read a run's own table, and check what its footer says, which no checksum covers."""
+    table = read_table(table_file(folder, "run"))
+    if len(table) != 1 or not (table.schema == SCHEMAS["run"] or _is_of_another_release(table)):
+        raise pa.ArrowInvalid("It does not have the columns of one run")
+    if any(table[name].null_count for name in ("run_id", "entry_id", "task_id", "status")):
+        raise pa.ArrowInvalid("Its row is incomplete")
+    return table
+
+
+def _is_of_another_release(table: pa.Table) -> bool:
+    """Within one format, an earlier release wrote fewer columns and a later one more, but none wrote others."""
+    types = dict(zip(table.column_names, table.schema.types, strict=True))
+    is_newer = types.get("format_version") == pa.int64() and (table["format_version"][0].as_py() or 0) > FORMAT_VERSION
+    return is_newer or types.items() <= _RUN_TYPES.items() or types.items() >= _RUN_TYPES.items()
+
+
 def read_run(folder: Path) -> dict[str, Any]:
     """Return the one row of a run's own table."""
-    return read_table(table_file(folder, "run")).to_pylist()[0]
+    return read_run_table(folder).to_pylist()[0]
 
 
 def amend(folder: Path, **changes: Any) -> None:
@@ -76,20 +97,22 @@ def amend(folder: Path, **changes: Any) -> None:
 def steps_so_far(folder: Path) -> int:
     try:
         return read_run(folder)["steps"]
-    except (OSError, pa.ArrowException):
+    except UNREADABLE:
         return 0
 
 
 def is_whole(folder: Path) -> bool:
-    """Tell whether every table of a run is there, and whether those and its policies are undamaged."""
+    """Tell whether every table of a run, and its final and best policy if it was trained here, is there undamaged."""
     try:
-        for table in SCHEMAS:
+        row = read_run(folder)
+        for table in SCHEMAS.keys() - {"run"}:
             read_table(table_file(folder, table))
-        for policy in folder.glob("*.npz"):
-            with ZipFile(policy) as archive:
+        due = {POLICY_FILE: row["protocol"] == OWN_PROTOCOL, BEST_POLICY_FILE: row.get("best_step") is not None}
+        for policy in filter(due.get, due):
+            with ZipFile(folder / policy) as archive:
                 if archive.testzip():
                     return False
-    except (OSError, pa.ArrowException, BadZipFile):
+    except (*UNREADABLE, BadZipFile):
         return False
     return True
 
@@ -132,7 +155,7 @@ def recover(slot: Slot) -> None:
     """Publish an attempt that was whole when its process died. The caller holds the slot's lock."""
     try:
         whole = read_run(slot.unfinished)["status"] == FINISHED
-    except (OSError, pa.ArrowException):
+    except UNREADABLE:
         return
     if whole:
         publish(slot)

@@ -12,7 +12,7 @@ import pandas as pd
 from rlcompare.errors import InputError, RlcompareError
 from rlcompare.store.importing import finding, grid, naming, saving, tasks
 from rlcompare.store.importing.log import TABLES, Log
-from rlcompare.store.importing.saving import ADDED, REPLACED, UNCHANGED, Record
+from rlcompare.store.importing.saving import ADDED, REPAIRED, REPLACED, UNCHANGED, Record
 from rlcompare.store.layout import DEFAULT_STORE, writable_store
 from rlcompare.store.schema import FINISHED
 
@@ -41,7 +41,8 @@ def import_results(
     `library`, `algorithm`, `env`, `seed` and `label` fill in what the files do not say. `steps`, `eval_every` and
     `eval_episodes` cut all runs down to one budget and evaluation, so that they can be ranked. `decimal` is the decimal
     mark, for a file that does not show it. Everything is checked before anything is written. A run that is in the store
-    already is left alone; one whose data or names have changed is refused, or with `force` replaced.
+    already is left alone, or repaired if it is damaged; one whose data or names have changed is refused, or with
+    `force` replaced.
     """
     paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     flags = _checked_names(library=library, algorithm=algorithm, env=env, seed=seed, label=label)
@@ -56,30 +57,37 @@ def import_results(
     stored = saving.stored_records(root)
     known = {(old.placement.family, old.placement.seed, old.data_id): old for old in stored}
     fresh: dict[tuple[str, int, str], Log] = {}
-    keys = []
+    wanted: dict[tuple[str, int, str], Log] = {}
     for whole in logs:
         log = grid.cut(whole, *limits)
-        keys.append(key := (tasks.family_of(log), log.names["seed"], whole.data_id()))
+        wanted.setdefault(key := (tasks.family_of(log), log.names["seed"], whole.data_id()), log)
         if key not in known and fresh.setdefault(key, log) is not log:
             _check_copy(whole, fresh[key])
             notify(f"{log.where} holds the same data as {fresh[key].where}, and counts once.")
     placements = tasks.place(list(fresh.values()), [old.placement for old in stored])
     new = {key: saving.record_of(fresh[key], run, key[2]) for key, run in zip(fresh, placements, strict=True)}
     displaced = dict(zip(new, saving.displaced(list(new.values()), stored, force), strict=True))
+    records = {key: new.get(key) or saving.record_of(log, known[key].placement, key[2]) for key, log in wanted.items()}
+    actions = {key: _action(root, record, key in known, displaced.get(key)) for key, record in records.items()}
 
-    for key, record in () if dry_run else new.items():
+    for key in (key for key in records if actions[key] != UNCHANGED and not dry_run):
         try:
-            saving.save(root, fresh[key], record, displaced[key])
+            saving.save(root, wanted[key], records[key], displaced.get(key, ()))
         except OSError as error:
             raise RlcompareError(f"Cannot write to {store}: {error}. Run the command again to go on.") from error
     gone = {old.placement.run_id for olds in displaced.values() for old in olds}
     _explain(list(new.values()), [old for old in stored if old.placement.run_id not in gone], notify)
     rows = []
-    for key in dict.fromkeys(keys):
-        record = new.get(key) or known[key]
-        action = UNCHANGED if key in known else REPLACED if displaced[key] else ADDED
+    for key, action in actions.items():
+        record = known[key] if action == UNCHANGED else records[key]
         rows.append({name: record.row[name] for name in _SHOWN} | {"action": action, "source": record.source})
     return pd.DataFrame(rows)
+
+
+def _action(store: Path, record: Record, is_known: bool, displaced: Sequence[Record] | None) -> str:
+    if displaced:
+        return REPLACED
+    return REPAIRED if saving.is_damaged(store, record) else UNCHANGED if is_known else ADDED
 
 
 def _checked_names(**names: Any) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """One run as another tool logged it: what every reader returns."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,10 +60,6 @@ class Log:
                 elif not np.isnan(values := column.to_numpy(float, na_value=np.nan)).all():
                     content.update(f"{table}.{name}".encode() + values.tobytes())
         return content.hexdigest()[:16]
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def metrics_table(steps: np.ndarray, series: Mapping[str, np.ndarray]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from rlcompare.store.layout import Slot
 from rlcompare.store.read import read_runs
 from rlcompare.store.schema import FINISHED, RUNNING
 
-ADDED, UNCHANGED, REPLACED = "added", "unchanged", "replaced"
+ADDED, UNCHANGED, REPLACED, REPAIRED = "added", "unchanged", "replaced", "repaired"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Record:
 def stored_records(store: Path) -> list[Record]:
     runs = read_runs(store, empty_ok=True)
     records = []
-    # An import that was killed while it wrote a run has left a row with no explanation.
+    # An import that was killed while it wrote a run has left a row with no explanation. So has damage to the row.
     for row in runs[runs["protocol"].str.startswith("imported:") & runs["explanation"].notna()].to_dict("records"):
         if origin := json.loads(row["explanation"]).get("imported"):
             records.append(Record(row, Placement(**origin["placement"]), origin["source"], origin["data_id"]))
@@ -74,6 +74,13 @@ def record_of(log: Log, placement: Placement, data_id: str) -> Record:
         ),
     }
     return Record(row, placement, source, data_id)
+
+
+def is_damaged(store: Path, record: Record) -> bool:
+    """Tell whether the store has this run, but not whole."""
+    slot = Slot.of(store, record.row)
+    folder = slot.finished if record.row["status"] == FINISHED else slot.unfinished
+    return folder.is_dir() and not write.is_whole(folder)
 
 
 def _train_seconds(log: Log) -> float | None:
@@ -124,7 +131,7 @@ def save(store: Path, log: Log, record: Record, olds: Sequence[Record]) -> None:
     """Write a run, and only then remove those that it replaces."""
     slot = Slot.of(store, record.row)
     with slot.lock():
-        if not olds and slot.finished.exists():
+        if not olds and write.is_whole(slot.finished):
             raise InputError(f"Another command has just written {_title(record)}. Run this one again.")
         folder = write.begin(slot, {**record.row, "status": RUNNING, "explanation": None})
         for table in TABLES:

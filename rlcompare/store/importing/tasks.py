@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from rlcompare.store.importing.grid import OVERSHOOT, Grid, roundest
-from rlcompare.store.importing.log import MEANS_ONLY, Log, digest
+from rlcompare.store.importing.log import MEANS_ONLY, Log
+from rlcompare.store.layout import digest
 from rlcompare.store.schema import FINISHED, INTERRUPTED
 
 #: Intervals between evaluations that differ by less than this share count as the same.
