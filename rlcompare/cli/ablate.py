@@ -6,6 +6,7 @@ import typer
 
 from rlcompare.cli import options
 from rlcompare.cli.compare import MarginOption
+from rlcompare.cli.evaluate import AllowOption
 from rlcompare.cli.output import JsonOption, notice, print_json, print_table
 
 
@@ -39,6 +40,7 @@ def command(
     on: options.On = None,
     slurm: options.Slurm = None,
     hang_time: options.HangTime = None,
+    allow: AllowOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the differences and the cost; write nothing.")
     ] = False,
@@ -72,6 +74,7 @@ def command(
         on=on,
         slurm=slurm_flags(slurm),
         hang_time=hang_time,
+        allow=allow,
         dry_run=dry_run,
     )
     if as_json:

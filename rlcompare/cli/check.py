@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rlcompare.cli import options
+from rlcompare.cli.evaluate import AllowOption
 from rlcompare.cli.output import JsonOption, notice, print_json, print_table
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def command(
     against: Annotated[
         str | None, typer.Option(metavar="STORE", help="Fail if worse than these runs. With no SUITE, repeat them all.")
     ] = None,
+    allow: AllowOption = None,
     smoke: Annotated[bool, typer.Option("--smoke", help="Run each for a moment, and judge no criterion.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what can run, and how; write nothing.")] = False,
     jobs: options.Jobs = None,
@@ -43,6 +45,7 @@ def command(
         lib=options.joined(lib),
         seeds=seeds,
         against=against,
+        allow=allow,
         smoke=smoke,
         dry_run=dry_run,
         jobs=jobs,

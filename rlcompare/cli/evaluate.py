@@ -7,6 +7,11 @@ import typer
 from rlcompare.cli import options
 from rlcompare.cli.output import JsonOption, notice, print_frame, print_json
 
+AllowOption = Annotated[
+    list[str] | None,
+    typer.Option("--allow", metavar="NAME", help="Import, install or run this, though only a stored run names it."),
+]
+
 
 def command(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or id, or a policy's file.")],
@@ -23,6 +28,7 @@ def command(
     dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Write them for Minari, by id or folder.")] = None,
     store: Annotated[str, typer.Option("--store", metavar="STORE", help="Where to look for a run id.")] = "results",
     hang_time: options.HangTime = None,
+    allow: AllowOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Play a saved policy on fresh episodes."""
@@ -40,6 +46,7 @@ def command(
         settings=settings,
         store=store,
         hang_time=hang_time,
+        allow=allow,
         **outputs,
     )
     returns = rows["episode_return"]

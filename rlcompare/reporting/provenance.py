@@ -13,6 +13,7 @@ from rlcompare.analysis.entries import parsed
 from rlcompare.analysis.wording import spans
 from rlcompare.reporting.results import Results
 from rlcompare.store.layout import LOG_FILE
+from rlcompare.store.origin import ORIGIN
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
 
 _NATIVE = "native"
@@ -70,7 +71,8 @@ def explanations(results: Results) -> list[Explanation]:
     entries = results.in_legend_order.dropna(subset="explanation")
     tasks: dict[tuple[str, tuple[tuple[str, str], ...]], list[str]] = defaultdict(list)
     for (task, algorithm), rivals in entries.groupby(["task_name", "algorithm"]):
-        columns = list(zip(rivals["name"], rivals["explanation"], strict=True))
+        unsigned = (json.dumps(parsed(text) | {ORIGIN: None}) for text in rivals["explanation"])
+        columns = list(zip(rivals["name"], unsigned, strict=True))
         for first in range(0, len(columns), _MOST_COLUMNS):
             tasks[algorithm, tuple(columns[first : first + _MOST_COLUMNS])].append(task)
     found = (_explanation(where, algorithm, columns) for (algorithm, columns), where in tasks.items())

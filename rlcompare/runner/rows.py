@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rlcompare.plan import Run
+from rlcompare.store.origin import machine_id, signed_columns
+from rlcompare.store.paths import relative
 from rlcompare.store.schema import OWN_PROTOCOL
 
 
@@ -25,12 +27,10 @@ def planned_row(run: Run, jobs: int) -> dict[str, Any]:
         "budget": entry.spec["steps"],
         "device": entry.device_kind,
         "jobs": jobs,
-        "caveats": entry.caveats,
-        "spec": json.dumps({**entry.spec, "seed": run.seed}),
-        "native": json.dumps(entry.translation.native),
-        "explanation": json.dumps(entry.explanation),
+        "caveats": [relative(caveat) for caveat in entry.caveats],
+        **signed_columns({**entry.spec, "seed": run.seed}, entry.translation.native, entry.explanation),
         "versions": json.dumps({**entry.versions, **_own_versions()}),
-        "host": _host(),
+        "host": json.dumps({"machine": machine_id(platform.node()), **_hardware()}),
     }
 
 
@@ -40,8 +40,8 @@ def _own_versions() -> dict[str, str]:
 
 
 @cache
-def _host() -> str:
+def _hardware() -> dict[str, Any]:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     cpu = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
-    return json.dumps({"name": platform.node(), "cpu": cpu, "cores": os.cpu_count(), "system": platform.system()})
+    return {"cpu": cpu, "cores": os.cpu_count(), "system": platform.system()}

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from rlcompare.errors import DamageWarning
+from rlcompare.store.origin import anonymous_runs
 from rlcompare.store.read import read_runs
 from rlcompare.store.write import replacing
 
@@ -43,7 +44,7 @@ def runs_to_show(store: str | os.PathLike[str]) -> pd.DataFrame:
     """Return a store's runs or, if it holds nothing but ablations, those of their two sides."""
     runs = read_runs(store, empty_ok=ablation_store(store).is_dir())
     if len(runs):
-        return runs
+        return anonymous_runs(runs)
     sides = {record[side]["entry_id"] for record in read_records(store) for side in "ab"}
     runs = read_runs(ablation_store(store) if sides else store)
-    return runs[runs["entry_id"].isin(sides)].reset_index(drop=True)
+    return anonymous_runs(runs[runs["entry_id"].isin(sides)].reset_index(drop=True))

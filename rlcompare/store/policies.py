@@ -15,6 +15,7 @@ from rlcompare.store.layout import (
     step_policy_file,
     table_file,
 )
+from rlcompare.store.origin import StoredRun
 from rlcompare.store.write import read_run
 
 
@@ -22,6 +23,7 @@ class SavedPolicy(NamedTuple):
     file: Path
     #: Of the table "run".
     row: dict[str, Any]
+    run: StoredRun
 
 
 def find_policy(run: str | os.PathLike[str], which: str | int | None, store: str | os.PathLike[str]) -> SavedPolicy:
@@ -38,9 +40,10 @@ def find_policy(run: str | os.PathLike[str], which: str | int | None, store: str
         folder = path if table_file(path, "run").exists() else _by_id(os.fspath(run), path, Path(store).expanduser())
         path = _chosen(folder, str("final" if which is None else which).strip().lower())
     try:
-        return SavedPolicy(path, read_run(folder))
+        row = read_run(folder)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"A policy needs the run.parquet of its run's folder, and {path} has none: {error}") from None
+    return SavedPolicy(path, row, StoredRun.read(folder, row))
 
 
 def _by_id(text: str, path: Path, store: Path) -> Path:

@@ -17,17 +17,21 @@ from rlcompare.protocol.actions import checked_masks
 from rlcompare.protocol.instances import Instance
 from rlcompare.protocol.seeding import CONSTRUCTION, borrowed_globals, derived_seed
 from rlcompare.protocol.task import Coding
-from rlcompare.protocol.weights import read_arrays
+from rlcompare.protocol.weights import SPACES, read_arrays
+from rlcompare.spec.request import Names
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.policies import find_policy
 from rlcompare.studies.saved import acting_job
+from rlcompare.studies.trust import Trust
 
 
 class Policy:
     """Call it with one of the environment's own observations, and get one of its own actions."""
 
-    def __init__(self, job: Mapping[str, Any], arrays: Mapping[str, np.ndarray], sample: bool) -> None:
-        self._job, self._sample = job, sample
+    def __init__(self, job: Mapping[str, Any], arrays: Mapping[str, np.ndarray], sample: bool, trust: Trust) -> None:
+        self._job, self._sample, self._trust = job, sample, trust
+        if not str(arrays.get(SPACES)):  # Spaces that have no description are taken from the environment.
+            trust.require_env(job["env"])
         self.observation_space, self.action_space = saved_spaces(job, arrays)
         self._coding = Coding(self.observation_space, self.action_space, job["settings"])
         with borrowed_globals(0, "cpu"):
@@ -58,9 +62,10 @@ class Policy:
 
     def make_env(self, **kwargs: Any) -> gymnasium.Env[Any, Any]:
         """Make the environment as the run did, with its wrappers and Atari preprocessing, and any more `kwargs`."""
-        spec = self._job["env"]
+        spec = {**self._job["env"], "kwargs": {**self._job["env"]["kwargs"], **kwargs}}
+        self._trust.require_env(spec, given=kwargs)
         seed = derived_seed(self._job["seed"], CONSTRUCTION)  # A layout drawn in `__init__` is then the run's.
-        return Instance({**spec, "kwargs": {**spec["kwargs"], **kwargs}}, seed).env
+        return Instance(spec, seed).env
 
 
 def load_policy(
@@ -69,17 +74,20 @@ def load_policy(
     *,
     sample: bool = False,
     store: str | PathLike[str] = DEFAULT_STORE,
+    allow: Names | None = None,
 ) -> Policy:
     """Load a run's "final" policy, its "best", or the one kept at a step. This needs its library, not its environment.
 
     `run` is a run's folder, a policy's file, or a run id in `store`. With `sample`, actions are drawn, not greedy.
+    `allow` names what may be imported or installed though it is another's run that asks for it.
     """
     saved = find_policy(run, which, store)
-    job = acting_job(saved.row)
+    trust = Trust(saved.run, allow)
+    job = acting_job(saved, trust)
     for caveat in job["caveats"]:
         warnings.warn(caveat, stacklevel=2)
     try:
-        return Policy(job, read_arrays(saved.file), sample)
+        return Policy(job, read_arrays(saved.file), sample, trust)
     except RunError as error:
         raise InputError(str(error)) from None
 

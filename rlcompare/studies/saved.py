@@ -1,7 +1,5 @@
 """From a stored run's row to a job that rebuilds its agent, to act and not to learn."""
 
-import json
-from collections.abc import Mapping
 from typing import Any
 
 from rlcompare.errors import InputError
@@ -10,16 +8,19 @@ from rlcompare.registry import algorithms_of, discover, installed_versions
 from rlcompare.remote.installing import install_homes
 from rlcompare.remote.placing import home_of
 from rlcompare.spec.nesting import merged, nested
+from rlcompare.store.policies import SavedPolicy
+from rlcompare.studies.trust import Trust
 
 
-def acting_job(row: Mapping[str, Any]) -> dict[str, Any]:
-    """The builder comes from the installed plugin. No path in the row is used: it may be from another machine."""
-    spec = json.loads(row["spec"])
+def acting_job(saved: SavedPolicy, trust: Trust) -> dict[str, Any]:
+    """The builder comes from the installed plugin, never from a path in the row. The caller checks the job's "env"."""
+    row, spec = saved.row, saved.run.spec
     (library,) = discover().select([spec["libraries"][0].partition("@")[0]])
     if not (algorithm := algorithms_of(library).get(row["algorithm"])):
         raise InputError(f"The policy is of {row['algorithm']}, which the installed plugin of {library.name} lacks.")
+    trust.require_agent(library)
     install_homes([library])
-    native, settings = json.loads(row["native"]), spec["settings"]
+    native, settings = saved.run.native, spec["settings"]
     if "buffer_size" in settings:  # Replay is not needed, and may be larger than this machine's memory.
         least = sum(settings.get(name, 0) for name in ("learning_starts", "batch_size")) + 1000 * settings["n_envs"]
         smaller = {**settings, "buffer_size": min(settings["buffer_size"], least)}

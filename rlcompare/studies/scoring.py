@@ -16,10 +16,12 @@ from rlcompare.runner.planning import inspect_envs
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.spec import values
 from rlcompare.spec.nesting import merged, nested
+from rlcompare.spec.request import Names
 from rlcompare.spec.study import Env, Evaluation
 from rlcompare.store.layout import DEFAULT_STORE, writable_store
 from rlcompare.store.policies import find_policy
 from rlcompare.studies.saved import acting_job
+from rlcompare.studies.trust import Trust
 
 #: The seed of the episodes, unless one is given. It is the same for every run, so that their scores pair up.
 FRESH_SEED = 2**31 - 1
@@ -40,14 +42,17 @@ def evaluate(
     dataset: str | PathLike[str] | None = None,
     store: str | PathLike[str] = DEFAULT_STORE,
     hang_time: float | str | None = None,
+    allow: Names | None = None,
 ) -> pd.DataFrame:
     """Play a run's "final" policy, its "best", or the one kept at a step, and return a row for each episode.
 
     The episodes are fresh unless `seed` is the run's own, which plays those of its evaluations. `settings` takes keys
     under "env." and "evaluation.". The frame's `attrs` hold the "policy" that was played and any "caveats".
+    `allow` names what may be imported or installed though it is another's run that asks for it.
     """
     saved = find_policy(run, policy, store)
-    job, changes = acting_job(saved.row), nested(settings or {})
+    trust = Trust(saved.run, allow)
+    job, changes = acting_job(saved, trust), nested(settings or {})
     if unknown := [key for key in changes if key not in ("env", "evaluation") or not isinstance(changes[key], Mapping)]:
         raise InputError(
             f"A saved policy has its settings. --set takes env.KEY and evaluation.KEY, not {unknown[0]!r}."
@@ -56,6 +61,7 @@ def evaluate(
     rules = _rules(
         job["evaluation"], {"episodes": episodes, **changes.get("evaluation", {})}, changes.get("env") or env
     )
+    trust.require_env(spec.model_dump(), rules.get("env_kwargs"), given=[env, changes])
     try:
         seed = values.integer(FRESH_SEED + (job["seed"] == FRESH_SEED) if seed is None else seed, 0)
     except ValueError as error:

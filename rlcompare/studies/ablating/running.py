@@ -57,6 +57,7 @@ def ablate(
     on: str | None = None,
     slurm: Mapping[str, Any] | None = None,
     hang_time: float | str | None = None,
+    allow: Names | None = None,
     dry_run: bool = False,
     progress: bool = True,
 ) -> Ablation:
@@ -86,7 +87,7 @@ def ablate(
         def plan(request: Request) -> Plan:
             return plan_with(pool, request, store, inspect, placed(on, slurm, request.study.slurm))
 
-        sides = find_sides((a, b), store, bool(len(stored) or records), plan, env, lib, flags)
+        sides = find_sides((a, b), store, bool(len(stored) or records), plan, env, lib, flags, allow)
         chain = chain_between(sides[0].entry, sides[1].entry, discover())
         if not (count := len(chain.differences)):
             raise InputError(f"{sides[0].name} and {sides[1].name} run the same library with the same settings.")

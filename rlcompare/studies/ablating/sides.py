@@ -17,9 +17,11 @@ from rlcompare.plan import Entry, Plan
 from rlcompare.plan.variants import request_for
 from rlcompare.spec.nesting import flattened
 from rlcompare.spec.preset_files import is_config_path
-from rlcompare.spec.request import Request, make_request
-from rlcompare.spec.study import listed
+from rlcompare.spec.request import Names, Request, make_request
+from rlcompare.spec.study import Study, listed
+from rlcompare.store.origin import StoredRun
 from rlcompare.store.schema import OWN_PROTOCOL
+from rlcompare.studies.trust import Trust
 
 Given = str | os.PathLike[str] | Mapping[str, Any]
 Planner = Callable[[Request], Plan]
@@ -37,7 +39,14 @@ class Side:
 
 
 def find_sides(
-    given: tuple[Given, Given], store: Path, has_runs: bool, plan: Planner, env: Any, lib: Any, flags: Mapping[str, Any]
+    given: tuple[Given, Given],
+    store: Path,
+    has_runs: bool,
+    plan: Planner,
+    env: Any,
+    lib: Any,
+    flags: Mapping[str, Any],
+    allow: Names | None,
 ) -> tuple[Side, Side]:
     """Return A and B, which share a task. `lib` and `flags`, which are those of `make_request`, apply to configs."""
     entries = read_entries(store).drop_duplicates("entry").to_dict("records") if has_runs else []
@@ -65,7 +74,7 @@ def find_sides(
             "A and B are stored entries, which flags such as --lib, --steps and --set cannot change. Leave those out, "
             "or give configs."
         )
-    a, b = (each if isinstance(each, Side) else _stored(each, plan) for each in _only_pair(*options))
+    a, b = (each if isinstance(each, Side) else _stored(each, plan, allow) for each in _only_pair(*options))
     _require_one_task(a, b)
     if a.name == b.name:
         a, b = (replace(side, name=f"{side.name} in {side.entry.library.title}") for side in (a, b))
@@ -131,10 +140,12 @@ def _named(entries: Sequence[Mapping[Any, Any]]) -> str:
     return in_words([*names[:_MOST_LISTED], *more])
 
 
-def _stored(row: Mapping[Any, Any], plan: Planner) -> Side:
+def _stored(row: Mapping[Any, Any], plan: Planner, allow: Names | None) -> Side:
     if row["protocol"] != OWN_PROTOCOL:
         raise InputError(f"{row['name']} was imported, so no variant of it can be trained. Give a config for it.")
-    (entry,) = plan(request_for(parsed(row["spec"]))).entries
+    run = StoredRun.read(row["path"])
+    Trust(run, allow).require_study(Study.parse(run.spec, row["name"]))
+    (entry,) = plan(request_for(run.spec)).entries
     if entry.entry_id != row["entry_id"]:
         then = parsed(row["versions"])
         changes = [

@@ -16,11 +16,13 @@ from rlcompare.analysis.measures import FINAL_RETURN, score_runs
 from rlcompare.analysis.sequential import pair_level
 from rlcompare.errors import InputError
 from rlcompare.spec.nesting import flattened
-from rlcompare.spec.request import Request
+from rlcompare.spec.request import Names, Request
 from rlcompare.spec.study import Layer, Study
+from rlcompare.store.origin import StoredRun
 from rlcompare.store.schema import FINISHED, OWN_PROTOCOL
 from rlcompare.studies.checking.cases import Case, Criteria
 from rlcompare.studies.checking.suite import Experiment
+from rlcompare.studies.trust import Trust
 
 _WHOLE_RUNS = "A baseline needs a budget in steps, and runs that no stop condition ends before it."
 
@@ -55,8 +57,8 @@ class Verdict:
 
 
 class Baseline:
-    def __init__(self, store: str | PathLike[str]) -> None:
-        self._store = store
+    def __init__(self, store: str | PathLike[str], allow: Names | None = None) -> None:
+        self._store, self._allow = store, allow
         runs = read_entries(store)
         self._runs = runs[runs["protocol"] == OWN_PROTOCOL]
         finished = self._runs[self._runs["status"] == FINISHED]
@@ -64,12 +66,15 @@ class Baseline:
         self._entries = list(finished.sort_values("started", ascending=False).drop_duplicates("entry").itertuples())
         if not self._entries:
             raise InputError(f"{store} holds no finished run that rlcompare trained, so it cannot be a baseline.")
+        self._stored = {entry.entry: StoredRun.read(entry.path) for entry in self._entries}
 
     def experiments(self) -> list[Experiment]:
         """Return an experiment that repeats each spec in the store, on the library as it is installed now."""
         found: dict[str, Experiment] = {}
         for entry in reversed(self._entries):
-            study = Study.parse({**parsed(entry.spec), "libraries": entry.library}, f"{self._store}, {entry.name}")
+            spec = {**self._stored[entry.entry].spec, "libraries": [entry.library]}
+            study = Study.parse(spec, f"{self._store}, {entry.name}")
+            Trust(self._stored[entry.entry], self._allow).require_study(study)
             request = Request(study.model_copy(update={"seeds": [0]}), Layer(), f"{self._store}, {entry.name}", Path())
             if all(other.request.study != request.study for other in found.values()):
                 name = f"{entry.library}-{entry.algorithm}-{entry.env}"
@@ -118,9 +123,10 @@ class Baseline:
         assert case.entry
         spec, names = case.entry.spec, (case.entry.library.name, case.entry.algorithm.name)
         candidates = [
-            (len(_differences(parsed(entry.spec), spec)), entry.entry)
+            (len(_differences(old, spec)), entry.entry)
             for entry in self._entries
-            if (entry.library, entry.algorithm) == names and not _differences(_task(parsed(entry.spec)), _task(spec))
+            if (entry.library, entry.algorithm) == names
+            and not _differences(_task(old := self._stored[entry.entry].spec), _task(spec))
         ]
         if not candidates:
             return None

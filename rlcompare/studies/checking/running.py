@@ -31,6 +31,7 @@ def check(
     lib: Names | None = None,
     seeds: int | str | Sequence[int] | None = None,
     against: str | PathLike[str] | None = None,
+    allow: Names | None = None,
     smoke: bool = False,
     dry_run: bool = False,
     jobs: int | None = None,
@@ -56,7 +57,7 @@ def check(
     flags = Study.parse({"libraries": lib, "seeds": seeds, "device": device}, "")
     path = None if suite is None else suite_path(suite)
     written = read_suite(path, names) if path else {}
-    baseline = None if against is None else Baseline(against)
+    baseline = None if against is None else Baseline(against, allow)
     cluster = placed(on, slurm)
     with Pool(jobs, Controls().hang_time) as pool:
         planner = Planner(pool, discover(), flags, smoke, cluster)

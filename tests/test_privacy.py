@@ -1,0 +1,79 @@
+"""Stores, reports and exports tell neither the machine's name nor where its folders lie."""
+
+import hashlib
+import json
+import platform
+
+import pytest
+
+from harness import QUICK, plan
+from rlcompare.runner.rows import planned_row
+from rlcompare.store import paths
+from rlcompare.store.origin import StoredRun
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    (folder := tmp_path / "scratch" / "my project").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(tmp_path / "alice"))
+    monkeypatch.setattr(platform, "node", lambda: "node7.example.org")
+    return folder
+
+
+def row_of(**options):
+    (entry,) = plan("ppo", "CartPole-v1", QUICK["ppo"] | options, libraries="sb3").entries
+    return entry, planned_row(entry.run(0), 1)
+
+
+def test_a_machine_has_an_id_that_differs_by_node_and_cannot_be_guessed(project, monkeypatch):
+    host = json.loads(row_of()[1]["host"])
+    assert set(host) == {"machine", "cpu", "cores", "system"}
+    assert host["machine"] not in hashlib.sha256(b"node7.example.org").hexdigest()
+    monkeypatch.setattr(platform, "node", lambda: "node8.example.org")
+    other_node = json.loads(row_of()[1]["host"])["machine"]
+    monkeypatch.setenv("RLCOMPARE_KEY", "the key of somebody else")
+    assert len({host["machine"], other_node, json.loads(row_of()[1]["host"])["machine"]}) == 3
+
+
+def test_a_row_has_relative_paths_from_which_its_own_folder_restores_the_spec(project, tmp_path):
+    entry, row = row_of(**{"native.sb3.file": f"{project}/a b.csv", "native.sb3.typed": "./as typed"})
+    assert str(tmp_path) not in json.dumps(row)
+    assert json.loads(row["spec"])["native"] == {"sb3": {"file": "./a b.csv", "typed": "./as typed"}}
+    stored = StoredRun.read(project, row)
+    assert (stored.spec, stored.native) == ({**entry.spec, "seed": 0}, entry.translation.native)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("{project}", "."),
+        ("{project}/data/", "./data/"),
+        ("{project} 2/x.csv", "../my project 2/x.csv"),
+        ("{root}/alice/x.csv", "~/x.csv"),
+        ("{root}/shared/x.csv", "../../shared/x.csv"),
+        ("sb3==2.3.2@{project}/fork", "sb3==2.3.2@./fork"),
+        ("--map={project}/a --log {project}/b", "--map=./a --log ./b"),
+        *((same, same) for same in ("/robot/joints", "/", "/dev/ttyUSB0", "ALE/Pong-v5", "http://example.org/tmp/x")),
+    ],
+)
+def test_paths_become_relative_and_come_back_and_other_texts_stay(project, tmp_path, value, expected):
+    value = value.format(project=project, root=tmp_path)
+    assert paths.relative(value) == expected
+    assert paths.absolute(expected, [expected]) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("({project}/envs/maze.py, line 3)", "(./envs/maze.py, line 3)"),
+        ("No such file: '/Users/Bob Smith/data/x.csv'", "No such file: '.../x.csv'"),
+        ("/home/bob/env/lib/site-packages/torch/nn.py:3: hm", ".../site-packages/torch/nn.py:3: hm"),
+        ("read /home/bob/x.csv and file:///home/bob/y.csv", "read .../x.csv and file://.../y.csv"),
+        ("\x1b[33m/home/bob/x.py", "\x1b[33m.../x.py"),
+        ("node7.example.org:80 refused node7, not node70", "<host>:80 refused <host>, not node70"),
+        *((same, same) for same in ("3/4/5 steps/s", "https://example.org/a/b", "../a/b/c", "'./a/b'", "/dev/dri/0")),
+    ],
+)
+def test_running_text_loses_its_paths_and_the_hosts_name(project, text, expected):
+    assert paths.anonymous(text.format(project=project)) == expected
