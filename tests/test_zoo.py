@@ -49,6 +49,11 @@ def holds(found, **expected):
     assert {name: found[name] for name in expected} == expected
 
 
+def test_soft_target_updates_reach_sb3_as_the_file_has_them(zoo):
+    native = entry(zoo("dqn", n_envs=4, target_update_interval=1, tau=0.005)).translation.native
+    assert (native["tau"], native["target_update_interval"]) == (0.005, 4)  # Given 1, SB3 would round it to that.
+
+
 def test_an_entry_becomes_shared_settings_in_our_units_for_every_library(zoo):
     made = plan(zoo("ppo", PPO), "CartPole-v1", libraries=LIBRARIES)
     made.require_supported()

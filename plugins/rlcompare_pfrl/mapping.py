@@ -44,19 +44,27 @@ def _learning_starts(steps: int, settings: Settings) -> Mapped:
     return matched(native)
 
 
+def _real_interval(settings: Settings) -> int:
+    """PFRL asserts a multiple of update_interval."""
+    return max(1, round(settings["target_update_interval"] / settings["train_freq"])) * settings["train_freq"]
+
+
 def _target_update_interval(interval: int, settings: Settings) -> Mapped:
-    # PFRL asserts a multiple of update_interval. Any shorter interval means the same: a sync before every round.
-    rounds = max(1, round(interval / settings["train_freq"]))
-    native = {"target_update_interval": rounds * settings["train_freq"]}
-    if interval % settings["train_freq"] and (interval > settings["train_freq"] or settings["tau"] < 1):
+    native, train_freq = {"target_update_interval": _real_interval(settings)}, settings["train_freq"]
+    # Within a round the online network stands still, so only how far the target has moved by its end counts.
+    is_even = train_freq % interval == 0 if settings["tau"] < 1 else interval <= train_freq
+    if interval % train_freq and not is_even:
         return approximated(native, "it must be a multiple of train_freq")
     return matched(native)
 
 
-def _dqn_tau(tau: float, _: Settings) -> Mapped:
-    return matched(
-        {"target_update_method": "soft", "soft_update_tau": tau} if tau < 1 else {"target_update_method": "hard"}
-    )
+def _dqn_tau(tau: float, settings: Settings) -> Mapped:
+    if tau == 1:
+        return matched({"target_update_method": "hard"})
+    if (updates := _real_interval(settings) / settings["target_update_interval"]) == 1:
+        return matched({"target_update_method": "soft", "soft_update_tau": tau})
+    native = {"target_update_method": "soft", "soft_update_tau": 1 - (1 - tau) ** updates}
+    return matched(native, f"each update of the target stands for {updates:.3g}")
 
 
 def _ddpg_tau(tau: float, settings: Settings) -> Mapped:

@@ -56,6 +56,14 @@ def _target_update_interval(interval: int, settings: Settings) -> Mapped:
     return matched(native)
 
 
+def _dqn_tau(tau: float, settings: Settings) -> Mapped:
+    # It updates the target in the first round after the interval has passed, and counts the next from there.
+    interval, train_freq = settings["target_update_interval"], settings["train_freq"]
+    if tau == 1 or (updates := -(-interval // train_freq) * train_freq / interval) == 1:
+        return matched({"tau": tau})
+    return matched({"tau": 1 - (1 - tau) ** updates}, f"each update of the target stands for {updates:.3g}")
+
+
 def _epsilon(epsilon: Any, _: Settings) -> Mapped:
     if isinstance(epsilon, list):  # Its schedules begin at step 0, and have two points or more.
         epsilon = [[0, epsilon[0][1]]] * (epsilon[0][0] > 0 or len(epsilon) == 1) + epsilon
@@ -128,6 +136,7 @@ _REPLAY: dict[str, Rule] = _SAMPLER | {
 DQN: dict[str, Rule] = (_BATCHES | _REPLAY) | {
     "hidden_sizes": _q_sizes,
     "dueling": "dueling",
+    "tau": _dqn_tau,
     "target_update_interval": _target_update_interval,
     "exploration": only("epsilon", "it has only epsilon-greedy"),
     "epsilon": _epsilon,

@@ -29,11 +29,24 @@ def _trpo_batch_size(size: int | None, settings: Settings) -> Mapped:
     return _ppo_batch_size(size or settings["rollout_steps"], settings)
 
 
+def _real_interval(settings: Settings) -> int:
+    """SB3 updates the target only once all environments have stepped."""
+    return max(1, settings["target_update_interval"] // settings["n_envs"]) * settings["n_envs"]
+
+
 def _target_update_interval(interval: int, settings: Settings) -> Mapped:
-    native, n_envs = {"target_update_interval": interval}, settings["n_envs"]
-    if interval > settings["train_freq"] and interval % n_envs:
-        return approximated(native, f"it is rounded down to {interval // n_envs * n_envs}, a multiple of n_envs")
-    return matched(native)
+    native, real, train_freq = {"target_update_interval": interval}, _real_interval(settings), settings["train_freq"]
+    # Within a round the online network stands still, so only how far the target has moved by its end counts.
+    is_even = train_freq % interval == train_freq % real == 0 if settings["tau"] < 1 else interval <= train_freq
+    if real == interval or is_even:
+        return matched(native)
+    return approximated(native, f"it is rounded {'down' if real < interval else 'up'} to {real}, a multiple of n_envs")
+
+
+def _dqn_tau(tau: float, settings: Settings) -> Mapped:
+    if tau == 1 or (updates := _real_interval(settings) / settings["target_update_interval"]) == 1:
+        return matched({"tau": tau})
+    return matched({"tau": 1 - (1 - tau) ** updates}, f"each update of the target stands for {updates:.3g}")
 
 
 def _epsilon(epsilon: Any, settings: Settings) -> Mapped:
@@ -166,6 +179,7 @@ _REPLAY: dict[str, Rule] = _COMMON | {
 }
 DQN: dict[str, Rule] = _REPLAY | {
     "max_grad_norm": _max_grad_norm,
+    "tau": _dqn_tau,
     "target_update_interval": _target_update_interval,
     "exploration": lambda kind, _: matched() if kind == "epsilon" else unsupported("it has only epsilon-greedy"),
     "epsilon": _epsilon,

@@ -116,8 +116,20 @@ def _buffer_size(size: int, settings: Settings) -> Mapped:
     return matched({"memory.capacity": room})
 
 
-def _target_update_interval(interval: int, settings: Settings) -> Mapped:
-    updates = max(1, round(interval / settings["train_freq"])) * settings["gradient_steps"]
+def _target_rounds(settings: Settings) -> int:
+    return max(1, round(settings["target_update_interval"] / settings["train_freq"]))
+
+
+def _tau(tau: float, settings: Settings) -> Mapped:
+    updates = _target_rounds(settings) * settings["train_freq"] / settings["target_update_interval"]
+    if tau == 1 or updates == 1:
+        return matched({"baseline_optimizer.update_weight": _parameter(tau)})
+    native = {"baseline_optimizer.update_weight": 1 - (1 - tau) ** updates}
+    return matched(native, f"each update of the target stands for {updates:.3g}")
+
+
+def _target_update_interval(_: int, settings: Settings) -> Mapped:
+    updates = _target_rounds(settings) * settings["gradient_steps"]
     reason = "it counts gradient steps from the first, and a step that syncs the target still uses the old one"
     return approximated({"baseline_optimizer.sync_frequency": updates}, reason)
 
@@ -169,7 +181,7 @@ _DQN: dict[str, Rule] = {
     "train_freq": "loop.train_freq",
     "gradient_steps": "loop.gradient_steps",
     "n_step": "reward_estimation.horizon",
-    "tau": _as("baseline_optimizer.update_weight"),
+    "tau": _tau,
     "max_grad_norm": _clipping(_ACTOR),
     "target_update_interval": _target_update_interval,
     "exploration": _exploration,

@@ -16,6 +16,7 @@ from rlcompare.spec.zoo_files import ENV_KEYS, ZooEntry, ZooFile, python_data
 #: The zoo's name for a setting, where the plugin's mapping is a function and so does not tell it.
 _RENAMED = {
     **{name: name for name in ("n_envs", "batch_size", "max_grad_norm", "target_update_interval", "learning_starts")},
+    "tau": "tau",
     "top_quantiles_to_drop_per_net": "dropped_quantiles",
     "n_top": "top_directions",
     "target_kl": "max_kl",  # TRPO's. In PPO it ends the epochs early, which SB3 alone can.
@@ -75,6 +76,7 @@ class _Translation:
         self._preprocessing()
         self._replay()
         self._plain_keys()
+        self._soft_updates()
         layer = {"steps": steps, "settings": self._settings, "label": f"zoo {self._entry.name}"}
         return Layer.parse(layer | {"native": {"sb3": self._native} if self._native else {}}, self._entry.source)
 
@@ -219,6 +221,12 @@ class _Translation:
                 raise self._refusal(key, f"{self._algorithm.name} has no setting that does the same")
             elif key not in _IDLE or self._left[key] != _IDLE[key]:
                 self._native[key] = self._left[key]
+
+    def _soft_updates(self) -> None:
+        """In the zoo, tau is applied at the interval as SB3 rounds it. Here it would be scaled to the exact one."""
+        interval, n_envs = self._settings.get("target_update_interval"), self._settings["n_envs"]
+        if isinstance(interval, int | float) and interval > 0 and self._settings.get("tau", 1) != 1:
+            self._settings["target_update_interval"] = max(1, interval // n_envs) * n_envs
 
 
 def _schedule(value: Any) -> Any:
