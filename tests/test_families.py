@@ -7,7 +7,7 @@ import rlcompare
 from harness import LIBRARIES, build, episodes, evaluations, plan, train
 from rlcompare import InputError, RunError
 from rlcompare.protocol import families
-from rlcompare.protocol.making import registered_id
+from rlcompare.protocol.making import make_env, registered_id
 from rlcompare.protocol.training import NO_UPDATE
 from rlcompare.runner import memory
 
@@ -67,6 +67,31 @@ def test_a_step_is_four_frames_under_every_id_unless_the_user_says_otherwise():
     assert options({"id": "ALE/Pong-v5", "kwargs": {"frameskip": 3}, "atari": {"size": 42}})["frame_skip"] == 3
     with pytest.raises(InputError, match="Drop that wrapper"):
         options({"id": BREAKOUT, "wrappers": ["AtariPreprocessing"]})
+
+
+def frames_of_steps(env):
+    """Return the frames that each of some steps takes, and how many of its last ones the observation is made from."""
+    made = make_env(plan("dqn", env, libraries="sb3").entries[0].spec["envs"][0])
+    made.reset(seed=0)
+    ale, counts, pooled = made.unwrapped.ale, [], set()
+    for _ in range(30):
+        before = ale.getEpisodeFrameNumber()
+        made.step(0)
+        counts.append(ale.getEpisodeFrameNumber() - before)
+        pooled.add(sum(screen.any() for screen in made.get_wrapper_attr("obs_buffer")))
+    return set(counts), pooled
+
+
+@pytest.mark.parametrize("env", ["Pong-v0", "Pong-v4", "PongNoFrameskip-v4", "ALE/Pong-v5"])
+def test_every_kind_of_id_plays_four_frames_a_step_and_shows_the_maximum_of_two(env):
+    assert frames_of_steps(env) == ({4}, {2})
+
+
+@pytest.mark.parametrize("asked", [{"kwargs": {"frameskip": [2, 5]}}, {"atari": {"frame_skip": 1}}])
+def test_the_games_random_skipping_can_be_asked_for_and_is_another_task(asked):
+    assert frames_of_steps({"id": "Pong-v4", **asked}) == ({2, 3, 4}, {1})
+    usual, random = (plan("dqn", {"id": "Pong-v4", **more}, libraries="sb3").entries[0] for more in ({}, asked))
+    assert usual.task_id != random.task_id
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,11 @@ def options_for(name: str, spec: Mapping[str, Any]) -> dict[str, int] | None:
         return None
     if any("Atari" in wrapper["id"] or "FrameStack" in wrapper["id"] for wrapper in spec["wrappers"]):
         raise RunError("rlcompare preprocesses and stacks Atari frames itself. Drop that wrapper, or set atari: false.")
-    skip = kwargs.get("frameskip", 4)
-    own = {} if skip == 1 else {"frame_skip": skip if isinstance(skip, int) else 1}  # A range of frames is the game's.
+    skip = kwargs.get("frameskip", 1)
+    if isinstance(skip, int):
+        own = {} if skip == 1 else {"frame_skip": skip}
+    else:  # A range that the user asks for is left to the game. One that an id such as Pong-v4 brings is replaced.
+        own = {"frame_skip": 1} if "frameskip" in spec["kwargs"] else {}
     return _DEFAULTS | own | {key: value for key, value in (given or {}).items() if value is not None}
 
 
