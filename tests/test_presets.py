@@ -55,6 +55,33 @@ def test_the_presets_with_hindsight_run_where_a_library_has_it(name):
     assert [entry.spec["settings"]["hindsight"] for entry in made.entries] == ["future"] * 2
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.yaml", "algorithm: ppo  # tuned\n{rest}"),
+        ("a.yaml", "---\n'algorithm' :   \"ppo\" \r\n{rest}"),
+        ("a.yaml", "\ufeff# algorithm: dqn\nalgorithm:\n  PPO\n{rest}"),
+        ("a.yaml", "{rest}\nalgorithm: ppo # last"),
+        ("a.yaml", "label: &name ppo\nalgorithm: *name\n{rest}"),
+        ("a.yml", "<<: {{algorithm: ppo}}\n{rest}"),
+        ("a.json", '{{"algorithm":"ppo",\n\t"default_for": "CartPole-v1", "steps": 4096}}'),
+    ],
+)
+def test_a_preset_applies_however_its_algorithm_is_written(monkeypatch, tmp_path, name, text):
+    (tmp_path / name).write_text(text.format(rest="default_for: CartPole-v1\nsteps: 4096"), encoding="utf-8")
+    for module in ("spec.preset_files", "plan.layers"):
+        monkeypatch.setattr(f"rlcompare.{module}.SHIPPED", tmp_path)
+    made = plan("ppo,dqn", "CartPole-v1", libraries="sb3")
+    assert {entry.algorithm.name: entry.spec["steps"] for entry in made.entries} == {"ppo": 4096, "dqn": 100_000}
+
+
+def test_planning_reads_only_its_own_algorithms_presets_to_the_end(monkeypatch):
+    read = []
+    monkeypatch.setattr("rlcompare.plan.layers._read_recipe", lambda path: read.append(path.stem) or PRESETS[path.stem])
+    plan("dqn", "CartPole-v1,Acrobot-v1", libraries="sb3")
+    assert sorted(read) == sorted(name for name, preset in PRESETS.items() if preset.algorithm == "dqn")
+
+
 def test_an_id_comes_before_its_family():
     assert settings("ppo", "Hopper-v5")["gamma"] == 0.995
     assert settings("ppo", "InvertedPendulum-v5")["gamma"] == 0.99

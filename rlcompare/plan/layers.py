@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from rlcompare.errors import InputError, suggestion
 from rlcompare.plan.facts import EnvFacts
 from rlcompare.plan.zoo import zoo_preset
 from rlcompare.registry import Registry, algorithms_of
-from rlcompare.spec.files import read_config
+from rlcompare.spec.files import peek, read_config
 from rlcompare.spec.preset_files import SHIPPED, all_presets, is_config_path
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import Item, Layer, Recipe, is_foreign, sentence
@@ -53,6 +52,7 @@ class Catalog:
         self._registry = registry
         self._presets = all_presets(registry.libraries.values())
         self._in_study = all_presets(libraries)
+        self._by_algorithm: dict[str, list[tuple[str, Recipe]]] = {}
 
     def choice(self, item: Recipe, request: Request) -> Choice:
         name, preset = item.algorithm, None
@@ -74,9 +74,7 @@ class Catalog:
         if name in self._presets and name not in self._algorithms:
             recipe = _read_preset(self._presets[name])
             preset, name = Sourced(recipe, f"The preset {name}", is_preset=True), recipe.algorithm
-        if name not in self._algorithms:
-            name = name.lower()
-        if name not in self._algorithms:
+        if (name := self._spelt(name)) not in self._algorithms:
             near = suggestion(name, [*self._algorithms, *self._presets])
             hint = near if near.endswith("?") else suggestion(name, self._algorithms)
             raise InputError(sentence(request.source, f"There is no algorithm or preset {name!r}. {hint}"))
@@ -112,19 +110,17 @@ class Catalog:
 
     def _defaults(self, algorithm: str) -> list[tuple[str, Recipe]]:
         """An algorithm's shipped presets, then those of the plugins in the study."""
-        ordered = sorted(self._in_study.items(), key=lambda item: item[1].parent != SHIPPED)
-        return [
-            (name, preset)
-            for name, path in ordered
-            if (preset := _shipped(algorithm, path) if path.parent == SHIPPED else _read_preset(path))
-            and preset.algorithm == algorithm
-        ]
+        if algorithm not in self._by_algorithm:
+            # Reading them all to the end would cost every command a tenth of a second.
+            ordered = sorted(self._in_study.items(), key=lambda item: item[1].parent != SHIPPED)
+            named = [(name, path, peek(path, "algorithm")) for name, path in ordered]
+            read = [(name, _read_preset(path)) for name, path, its in named if not its or self._spelt(its) == algorithm]
+            self._by_algorithm[algorithm] = [each for each in read if self._spelt(each[1].algorithm) == algorithm]
+        return self._by_algorithm[algorithm]
 
-
-@cache
-def _shipped(algorithm: str, path: Path) -> Recipe | None:
-    """Parsing them all would cost every command a tenth of a second, so only those that name the algorithm are."""
-    return _read_recipe(path) if f"algorithm: {algorithm}" in path.read_text().splitlines() else None
+    def _spelt(self, name: str) -> str:
+        """Return a name as the libraries declare it: `PPO` is `ppo`."""
+        return name if name in self._algorithms else name.lower()
 
 
 def _read_recipe(path: Path) -> Recipe:

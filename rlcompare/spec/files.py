@@ -2,13 +2,15 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.events import AliasEvent
+from ruamel.yaml.events import AliasEvent, MappingStartEvent, ScalarEvent
 from ruamel.yaml.reader import ReaderError
 
 from rlcompare.errors import InputError
@@ -77,6 +79,15 @@ def read_config(path: Path) -> Any:
     if data is None:
         raise InputError(f"{path} is empty.")
     return data
+
+
+def peek(path: Path, key: str) -> str | None:
+    """Return the text under a config's first key, parsing no further. None means that only `read_config` can tell."""
+    with suppress(OSError, YAMLError), path.open("rb") as file:
+        match list(islice(YAML(typ="safe", pure=True).parse(file.read(MOST_BYTES)), 2, 5)):
+            case [MappingStartEvent(), ScalarEvent() as first, ScalarEvent() as value] if first.value == key:
+                return value.value
+    return None
 
 
 def parse_yaml(text: str | bytes, source: str) -> Any:
