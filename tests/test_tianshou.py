@@ -8,12 +8,13 @@ import pytest
 import torch
 
 from harness import build, episodes, plan, toy, train, weights
-from rlcompare import InputError, Transitions
+from rlcompare import InputError, RunError, Transitions
 from rlcompare.probes.subject import Subject, built
 from rlcompare.protocol import snapshots
 from rlcompare.registry import algorithms_of, discover
 from rlcompare_tianshou import buffers
 from rlcompare_tianshou.compilation import COMPILED_AHEAD, signatures
+from toys import Toy
 
 FLIP = {"id": "tasks:Flip-v0", "kwargs": {"bits": 4}}
 UNTRAINED = {"learning_rate": 0, "learning_starts": 0, "epsilon": 0}
@@ -33,6 +34,24 @@ def test_noisy_layers_explore_while_collecting_and_not_in_evaluation():
 
     assert list(map(len, actions(noisy=True, noisy_std=5.0))) == [2, 1]
     assert list(map(len, actions())) == [1, 1]
+
+
+class Bandit(Toy):
+    """One state, and episodes of one step. The higher action earns `pay`."""
+
+    def step(self, action):
+        return np.float32([0]), self.pay * float(np.sum(action)), True, False, {}
+
+
+@pytest.mark.parametrize("box", [False, True])
+@pytest.mark.parametrize(
+    ("pay", "normalize", "cause"),
+    [(1, True, "all advantages of a rollout were equal"), (0, False, "the policy's gradient was zero")],
+)
+def test_trpo_dividing_zero_by_zero_is_named_as_tianshous_fault(box, pay, normalize, cause):
+    env = {"id": "test_tianshou:Bandit-v0", "kwargs": {"box": box, "pay": pay}}
+    with pytest.raises(RunError, match=f"^Tianshou's TRPO divided zero by zero: {cause}"):
+        train("tianshou", "trpo", env, steps=1600, max_kl=0.1, normalize_advantage=normalize)
 
 
 def test_noise_is_not_saved_as_weights():

@@ -18,6 +18,9 @@ _LATE_SYNC = (
     "and counts the interval from its first update."
 )
 _OWN_SYNC = "It counts the interval between syncs of the target network from its first update."
+_ZERO_BY_ZERO = (
+    "It fails where a rollout's advantages are all equal or its policy has no gradient, since it divides by both."
+)
 _QUANTILE_ERRORS = (
     "A transition's priority is its Huber loss summed over the target's quantiles, unweighted by their levels."
 )
@@ -51,7 +54,7 @@ def rlcompare_libraries() -> list[Library]:
     algorithms = (
         _algorithm("ppo", _ANY),
         _algorithm("a2c", _ANY),
-        _algorithm("trpo", _ANY, "It standardises advantages with no epsilon, so it fails if they are all equal."),
+        _algorithm("trpo", _ANY, _ZERO_BY_ZERO),
         _algorithm("dqn", _DISCRETE, _LATE_SYNC),
         _algorithm("sac", _BOX, "Its critic loss is twice SB3's and PFRL's, which Adam all but cancels."),
         _algorithm(

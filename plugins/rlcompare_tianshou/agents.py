@@ -16,7 +16,6 @@ from tianshou.algorithm import (
     QRDQN,
     SAC,
     TD3,
-    TRPO,
     DiscreteCQL,
     RainbowDQN,
     Reinforce,
@@ -35,6 +34,7 @@ from rlcompare import Setup, independent_choices, value_at
 from rlcompare_tianshou import compilation  # noqa: F401
 from rlcompare_tianshou.loop import CloningAgent, OfflineAgent, ReplayAgent, RolloutAgent, TianshouAgent
 from rlcompare_tianshou.parts import Parts
+from rlcompare_tianshou.trpo import CheckedTRPO
 
 
 def ppo(setup: Setup) -> TianshouAgent:
@@ -49,7 +49,7 @@ def a2c(setup: Setup) -> TianshouAgent:
 
 
 def trpo(setup: Setup) -> TianshouAgent:
-    return _on_policy(TRPO, setup)
+    return _on_policy(CheckedTRPO, setup)
 
 
 def reinforce(setup: Setup) -> TianshouAgent:
