@@ -28,6 +28,9 @@ RUN apt-get update \
 COPY --from=build /opt/rlcompare /opt/rlcompare
 # Torch asks for the user's name, which such a user lacks without USER.
 ENV PATH=/opt/rlcompare/bin:$PATH PYTHONPATH=/work/configs HOME=/home/rlcompare USER=rlcompare
+# A container's home is lost with it, so the key that signs snapshots is made here, for whoever runs the image.
+RUN python -c "from rlcompare.keys import user_key; user_key()" && chmod -R a+rwX /home/rlcompare/.config \
+    && chmod a-w /home/rlcompare/.config/rlcompare/key
 USER 1000
 WORKDIR /work
 ENTRYPOINT ["rlcompare"]

@@ -3,6 +3,8 @@
 import os
 import pickle
 import signal
+import subprocess
+import zipfile
 from dataclasses import replace
 from functools import cache
 
@@ -22,12 +24,12 @@ from rlcompare.spec.cluster import placed, slurm_flags
 from rlcompare.spec.study import Study
 from rlcompare.store import claims, write
 from rlcompare.store.layout import SNAPSHOT_FILE, Slot
+from test_signed import Marking
 
 _COMMANDS = {
-    "sbatch": 'echo "$1" >> sent; echo "Submitted batch job $(wc -l < sent)"',
+    "sbatch": 'echo "$@" >> sent; cat >script; echo $RLCOMPARE_KEY >key; echo "Submitted batch job $(wc -l < sent)"',
     "squeue": "cat queue",
     "scontrol": 'echo "$@" >> told; echo "MaxArraySize = 1001"; echo "SchedulerParameters = max_array_tasks=3"',
-    "srun": "",
 }
 
 
@@ -161,7 +163,7 @@ def test_only_what_no_live_job_has_is_submitted_again_and_status_shows_the_jobs(
         ledger.release_from_jobs(store, runs)
     (again,) = submit(store, runs)
     assert [row["run_id"] for row in again.packs[0]] == [run.run_id for run in runs[2:]]
-    assert not small.order_file.exists()
+    assert not small.order_file(0).exists()
 
     show(store, array, "NODE_FAIL")
     with slot.lock():  # As a file server keeps it for a client that vanished.
@@ -193,7 +195,7 @@ def start_job(store, monkeypatch):
 
     def start(submission, training):
         monkeypatch.setattr(job._Job, "_train", training)
-        job._Job(submission, pickle.loads(submission.order_file.read_bytes()), 0).run()
+        job._Job(submission, job.Order.read(submission.order_file(0))).run()
 
     return start
 
@@ -217,6 +219,37 @@ def test_a_job_asks_for_more_time_only_while_that_helps_and_force_discards_only_
     assert found == [False, True]
     assert (store.parent / "told").read_text().count("requeue 1") == 1
     assert "--slurm time=" in submission.error(run.run_id)
+
+
+def test_a_task_that_has_its_arrays_number_requeues_itself_alone(store, start_job, monkeypatch):
+    (submission,) = submit(store, runs_of(seeds=2, lib="sb3"))
+    monkeypatch.setenv("SLURM_ARRAY_JOB_ID", "1")
+    monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "2")
+    start_job(submission, lambda self, _: self._interrupt(job.WARNING, None))
+    assert (store.parent / "told").read_text().splitlines()[-1] == "requeue 1_2"
+
+
+def test_a_job_gets_its_users_key_and_loads_no_order_that_was_put_in_its_place(store, tmp_path, monkeypatch):
+    monkeypatch.delenv("RLCOMPARE_KEY")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    (submission,) = submit(store, runs_of(seeds=1, lib="sb3"))
+    assert (tmp_path / "key").read_text().strip() == (tmp_path / "config" / "rlcompare" / "key").read_text()
+    assert {file.name for file in submission.folder.iterdir()} == {"runs.json", "sent", "begun", "ended", "order-0.zip"}
+    with zipfile.ZipFile(submission.order_file(0)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(submission.order_file(0), "w") as archive:
+        for name, content in (members | {"content": pickle.dumps(Marking(tmp_path / "mark"))}).items():
+            archive.writestr(name, content)
+    done = subprocess.run(["bash", "script"], capture_output=True, text=True)
+    assert (done.returncode, (tmp_path / "mark").exists()) == (1, False)
+    assert f"order ./results/jobs/{submission.name}/order-0.zip is unusable" in done.stderr
+
+
+def test_the_log_of_a_job_that_is_over_does_not_name_its_node(store):
+    (submission,) = submit(store, runs_of(seeds=1, lib="sb3"))
+    submission.log("1").write_text("slurmstepd-gpu7: error: *** JOB 1 ON gpu7 CANCELLED AT 12:00 ***")
+    ledger.berths(store, tidy=True)
+    assert submission.log("1").read_text() == "slurmstepd-<host>: error: *** JOB 1 ON <host> CANCELLED AT 12:00 ***"
 
 
 def test_a_job_refuses_packages_that_changed_while_it_waited(monkeypatch):
@@ -249,7 +282,7 @@ def test_a_writer_that_was_superseded_changes_nothing(tmp_path):
     (run,) = runs_of(seeds=1, lib="sb3")
     slot = Slot.of(tmp_path, run.keys)
     with slot.lock(), claims.claiming(slot):
-        folder = write.begin(slot, {**planned_row(run, 1), "steps": 1})
+        folder = write.begin(slot, {**planned_row(run, 1), "status": "running", "steps": 1})
         with pytest.raises(claims.Superseded), write.replacing(folder / "policy.npz"):
             slot.lock_file.with_suffix(".writer").write_text("a worker on another machine")
         for change in (lambda: write.amend(folder, steps=2), lambda: write.publish(slot)):

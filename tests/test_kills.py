@@ -18,7 +18,8 @@ def workers(command):
     found = []
     for process in psutil.Process(command.pid).children(recursive=True):
         try:
-            found += [process] * any(file.path.endswith("log.txt") for file in process.open_files())
+            if process.ppid() != command.pid:
+                found += [process] * any(file.path.endswith("log.txt") for file in process.open_files())
         except psutil.Error:
             continue
     return found

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 from contextlib import suppress
 
 import psutil
@@ -176,6 +177,23 @@ def test_a_job_that_runs_out_of_time_comes_back_with_no_command_waiting(cluster,
     (tmp_path / "slow").unlink()
     wait_for(lambda: not cluster.jobs())
     assert_resumed(tmp_path, unbroken)
+
+
+def test_a_task_that_runs_out_of_time_leaves_the_rest_of_its_array_alone(cluster, tmp_path):
+    """The last task to start has the array's own number."""
+    command = under_way(cluster, tmp_path, "--seeds", "2", "--slurm", "pack=1s", "--slurm", "time=8m", snapshot=False)
+    wait_for(lambda: len(list(tmp_path.glob("results/unfinished/*/metrics*"))) == 2)
+    by_number = dict(line.split() for line in cluster.jobs("%A %i"))
+    (last,) = (task for number, task in by_number.items() if task.startswith(f"{number}_"))
+    cluster.ask("scontrol", "update", f"JobId={last}", "TimeLimit=2")
+    wait_for(lambda: last in cluster.jobs(states="pending"), 180)
+    cluster.ask("scontrol", "update", f"JobId={last}", "TimeLimit=8")
+    (tmp_path / "slow").unlink()
+    finish(command)
+    assert sorted(map(len, rlcompare.load(tmp_path / "results", "run")["resumed_at"])) == [0, 1]
+    kept = b"".join(file.read_bytes() for file in tmp_path.glob("results/jobs/**/*") if file.is_file())
+    assert b"resumes at step" in kept
+    assert not [told for told in (str(tmp_path), sys.prefix) if told.encode() in kept]
 
 
 def test_seeds_are_added_in_rounds_of_jobs_and_a_failure_costs_one_entry(cluster, tmp_path):

@@ -23,7 +23,7 @@ from typing import Any
 from rlcompare.process import described, end_with_parent, kill_group
 from rlcompare.protocol.processes import PROCESSES
 from rlcompare.protocol.watchdog import WATCHDOG
-from rlcompare.runner.logs import log_to
+from rlcompare.runner.logs import REST_SECONDS, Log, redirect
 from rlcompare.runner.messages import Line
 
 #: A worker's own children can hold its pipes open after it has died, so silence is checked this often.
@@ -38,6 +38,7 @@ class _Worker:
     process: Any
     pipe: Connection
     place: int
+    log: Log
 
 
 def serve(channel: Connection, command: int) -> None:
@@ -59,7 +60,9 @@ def serve(channel: Connection, command: int) -> None:
     try:
         while True:
             waited = [channel, *(worker.pipe for worker in workers), *(worker.process.sentinel for worker in workers)]
-            if channel in wait(waited, _POLL_SECONDS):
+            logs = [worker.log for worker in workers if not worker.log.is_over]
+            waited += [log.output for log in logs if not log.is_resting]
+            if channel in wait(waited, REST_SECONDS if any(log.is_resting for log in logs) else _POLL_SECONDS):
                 message = json.loads(channel.recv_bytes())
                 if "preload" in message:
                     _preload(message["preload"])
@@ -74,6 +77,7 @@ def serve(channel: Connection, command: int) -> None:
                     wind_down()
             for worker in workers.copy():
                 ended = not worker.process.is_alive()
+                worker.log.take()
                 for message in _unread(worker.pipe):
                     channel.send_bytes(message)
                 if ended:
@@ -101,11 +105,12 @@ def _preload(modules: list[Any]) -> None:
 
 
 def _start(task: Mapping[str, Any], channel: Connection) -> _Worker:
-    ours, theirs = PROCESSES.Pipe()
-    process = PROCESSES.Process(target=_work, args=(task, theirs, channel, os.getpid()))
+    (ours, theirs), log = PROCESSES.Pipe(), Log()
+    process = PROCESSES.Process(target=_work, args=(task, theirs, channel, os.getpid(), log.ends))
     process.start()
-    theirs.close()
-    return _Worker(task["id"], process, ours, task["place"])
+    for end in (theirs, *log.ends):
+        end.close()
+    return _Worker(task["id"], process, ours, task["place"], log)
 
 
 def _end(worker: _Worker) -> None:
@@ -113,15 +118,18 @@ def _end(worker: _Worker) -> None:
     worker.process.kill()
     kill_group(worker.process.pid)
     worker.process.join()
+    worker.log.close()
 
 
-def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection, server: int) -> None:
+def _work(
+    task: Mapping[str, Any], pipe: Connection, channel: Connection, server: int, log: tuple[Connection, Connection]
+) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     os.setpgid(0, 0)
     channel.close()
     end_with_parent(server, signal.SIGKILL)
-    log_to(None)
+    redirect(*log)
     faulthandler.enable()
     WATCHDOG.start(task["hang_time"])
     line = Line(task["id"], pipe, task["place"])
@@ -130,7 +138,7 @@ def _work(task: Mapping[str, Any], pipe: Connection, channel: Connection, server
         line.send("result", resolve_name(task["function"])(task["payload"], line))
     except BaseException as error:
         line.send("error", described(error))
-        with suppress(OSError):  # The log's disk may be full.
+        with suppress(OSError):  # The environment may have closed the stream.
             traceback.print_exc()
     with suppress(OSError):
         sys.stdout.flush()

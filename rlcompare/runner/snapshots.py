@@ -3,23 +3,22 @@
 import math
 from pathlib import Path
 from time import monotonic
-from zipfile import ZipFile
 
 from rlcompare.protocol import snapshots
 from rlcompare.protocol.training import Training
-from rlcompare.store import write
+from rlcompare.store import signed
 
 _SECONDS = 180
 #: Snapshots by the clock take at most about one part in this many of a run's time, however large they are.
 _WORK_PER_SNAPSHOT = 100
-_MEMBER = "state.pickle"
 
 
 class SnapshotFile:
-    """A pickle within a zip, whose checksum keeps a damaged one from being resumed."""
+    """A pickle that is loaded only if this user wrote it, and for this run: its folder's name ends in the run's id."""
 
     def __init__(self, path: Path, every: int | None) -> None:
         self.path, self._every = path, every
+        self._subject = f"snapshot of {path.parent.name}"
         self._schedule(0, 0.0)
 
     def is_due(self, steps: int) -> bool:
@@ -28,21 +27,14 @@ class SnapshotFile:
     def write(self, training: Training) -> None:
         started = monotonic()
         try:
-            with (
-                write.replacing(self.path) as file,
-                ZipFile(file, "w") as archive,
-                archive.open(_MEMBER, "w", force_zip64=True) as member,
-            ):
-                snapshots.dump(training, member)
+            with signed.writing(self.path, self._subject) as file:
+                snapshots.dump(training, file)
         finally:
             self._schedule(training.meter.steps, monotonic() - started)
 
     def read(self, training: Training) -> None:
-        with ZipFile(self.path) as archive:
-            if archive.testzip():
-                raise ValueError("its checksum is wrong")
-            with archive.open(_MEMBER) as member:
-                snapshots.load(training, member)
+        with signed.reading(self.path, self._subject) as file:
+            snapshots.load(training, file)
         self._schedule(training.meter.steps, 0.0)
 
     def _schedule(self, steps: int, cost: float) -> None:

@@ -3,10 +3,11 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from rlcompare.errors import RunError
 from rlcompare.plan import Run
@@ -59,10 +60,15 @@ class Cluster:
             if self._held:
                 self._progress.notice(f"The same command waits for the jobs again. To stop them: {self._cancelling()}")
             raise
+        with suppress(RunError), self._lock():  # If the queue cannot be asked now, the next command tidies.
+            ledger.berths(self._store, tidy=True)
+
+    def _lock(self) -> BaseFileLock:
+        return FileLock(self._store / LOCKS_FOLDER / ledger.JOBS_FOLDER)
 
     def _place(self, runs: Sequence[Run]) -> None:
         """See that each run is in a job."""
-        with FileLock(self._store / LOCKS_FOLDER / ledger.JOBS_FOLDER):
+        with self._lock():
             queued = ledger.berths(self._store, tidy=True)
             found = {run.run_id: queued[run.run_id] for run in runs if run.run_id in queued}
             if found:

@@ -1,5 +1,6 @@
 """What a job does on its node: train its pack as a command would, and come back for more time if it needs it."""
 
+import io
 import os
 import pickle
 import signal
@@ -8,6 +9,10 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TextIO
+from zipfile import BadZipFile
+
+import cloudpickle
 
 from rlcompare.errors import RlcompareError, RunError
 from rlcompare.plan import Run, inputs
@@ -22,7 +27,9 @@ from rlcompare.runner.progress import Progress
 from rlcompare.runner.rows import planned_row
 from rlcompare.runner.slurm import ledger, queue
 from rlcompare.spec.study import Env
+from rlcompare.store import signed
 from rlcompare.store.layout import SNAPSHOT_FILE, Slot
+from rlcompare.store.paths import anonymous
 from rlcompare.store.schema import FAILED, INTERRUPTED
 
 #: Slurm sends it as the time limit draws near. A job that is pre-empted or cancelled gets SIGTERM.
@@ -33,32 +40,68 @@ _TOO_LONG = "Its job's time ran out before it could finish or save a snapshot. G
 
 @dataclass(frozen=True)
 class Order:
-    """What the command leaves for the jobs of one submission."""
+    """What the command leaves for one job. It is a pickle, so it is signed."""
 
-    packs: Sequence[Sequence[Run]]
+    runs: Sequence[Run]
     workers: int
     controls: Controls
     force: bool
     #: The ids of the runs that must not go on from a snapshot which is older than this order.
     afresh: Collection[str]
 
+    def write(self, file: Path) -> None:
+        with signed.writing(file, _subject(file)) as content:
+            cloudpickle.dump(self, content)
 
-def main(submission: ledger.Submission, index: int, path: list[str]) -> None:
-    """`path` is the command's, on which it found the environments and the plugins."""
+    @staticmethod
+    def read(file: Path) -> "Order":
+        try:
+            with signed.reading(file, _subject(file)) as content:
+                return pickle.load(content)
+        except (OSError, ValueError, KeyError, BadZipFile) as error:
+            raise RunError(f"The job's order {file} is unusable ({error}). The same command submits it anew.") from None
+
+
+def _subject(order_file: Path) -> str:
+    return f"{order_file.parent.name}/{order_file.name}"
+
+
+def main(folder: str, *path: str) -> None:
+    """`folder` is the submission's. `path` is the command's, on which it found the environments and the plugins."""
     sys.path[:] = path
-    order = pickle.loads(submission.order_file.read_bytes())
-    _Job(submission, order, index).run()
+    sys.stdout, sys.stderr = _Anonymous(sys.stdout), _Anonymous(sys.stderr)
+    submission, index = ledger.Submission(Path(folder)), int(os.environ.get("SLURM_ARRAY_TASK_ID", 0))
+    file = submission.order_file(index)
+    if not file.exists() and {row["run_id"] for row in submission.packs[index]} <= submission.ended():
+        return  # It was requeued in its last moment.
+    try:
+        if _Job(submission, Order.read(file)).run():
+            file.unlink(missing_ok=True)  # It holds absolute paths.
+    except RunError as error:
+        sys.exit(str(error))
+
+
+class _Anonymous(io.TextIOBase):
+    """A job's prints go into the store."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        print(anonymous(text), end="", file=self._stream, flush=True)
+        return len(text)
 
 
 class _Job:
-    def __init__(self, submission: ledger.Submission, order: Order, index: int) -> None:
+    def __init__(self, submission: ledger.Submission, order: Order) -> None:
         self._submission, self._order, self._store = submission, order, submission.folder.parent.parent
         ended, self._begun = submission.ended(), submission.begun()
-        self._open = {run.run_id: run for run in order.packs[index] if run.run_id not in ended}
+        self._open = {run.run_id: run for run in order.runs if run.run_id not in ended}
         self._name = f"{os.environ['SLURM_JOB_ID']}.{os.environ.get('SLURM_RESTART_COUNT', 0)}"
         self._signal: int | None = None
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Return whether all its runs have ended."""
         runs = list(self._open.values())
         for run in runs:
             ledger.free(self._slot(run))
@@ -74,7 +117,8 @@ class _Job:
             if self._signal == WARNING and run.run_id in first and first[run.run_id] == self._snapshot_time(run):
                 self._give_up(run, INTERRUPTED, _TOO_LONG)
         if self._signal == WARNING and self._open:
-            queue.requeue(os.environ["SLURM_JOB_ID"])
+            queue.requeue_self()
+        return not self._open
 
     def _train(self, runs: Sequence[Run]) -> None:
         order = self._order

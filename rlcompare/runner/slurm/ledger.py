@@ -7,7 +7,9 @@ lives: a lock may not be seen from another node, and may outlast a node that die
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,12 +20,15 @@ from rlcompare.errors import InputError
 from rlcompare.runner.slurm import queue
 from rlcompare.store import write
 from rlcompare.store.layout import Slot
+from rlcompare.store.paths import anonymous
 
 if TYPE_CHECKING:
     from rlcompare.plan import Run
 
 JOBS_FOLDER = "jobs"
-_MANIFEST, _ORDER, _BEGUN, _ENDED = "runs.json", "order.pickle", "begun", "ended"
+_MANIFEST, _SENT, _BEGUN, _ENDED = "runs.json", "sent", "begun", "ended"
+#: Where Slurm names the node, in the lines that it adds to a job's log.
+_NODE = re.compile(r"(?<=slurmstepd-)[^:\s]+|(?<=\d ON )\S+(?= (?:CANCELLED|FAILED))")
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,11 @@ class Submission:
     def name(self) -> str:
         return self.folder.name
 
-    @property
-    def order_file(self) -> Path:
-        return self.folder / _ORDER
+    def order_file(self, index: int | str) -> Path:
+        return self.folder / f"order-{index}.zip"
+
+    def mark_sent(self) -> None:
+        (self.folder / _SENT).touch()
 
     @cached_property
     def packs(self) -> list[list[dict[str, Any]]]:
@@ -67,7 +74,7 @@ class Submission:
 
     def end(self, run_id: str, error: str | None) -> None:
         """Note that a run needs no more of its job, so that a requeued job does not try it again."""
-        _write(self.folder / _ENDED / run_id, error or "")
+        _write(self.folder / _ENDED / run_id, anonymous(error or ""))
 
     def ended(self) -> set[str]:
         return {path.name for path in (self.folder / _ENDED).glob("[!.]*")}
@@ -76,8 +83,12 @@ class Submission:
         return (self.folder / _ENDED / run_id).read_text(encoding="utf-8") or None
 
     def retire(self) -> None:
-        """Keep only the scripts and the logs."""
-        for file in (self.folder / _MANIFEST, self.order_file, *self.folder.glob("*.pkl")):
+        """Keep only the logs, without the names of their nodes."""
+        for log in self.folder.glob(self.log("*").name):
+            with suppress(OSError):
+                if not log.is_symlink() and _NODE.search(text := log.read_text(errors="replace")):
+                    _write(log, _NODE.sub("<host>", text))
+        for file in (*self.folder.glob(self.order_file("*").name), self.folder / _MANIFEST):
             file.unlink(missing_ok=True)
 
 
@@ -102,7 +113,7 @@ def berths(store: Path, *, tidy: bool = False) -> dict[str, Berth]:
     if not submissions or not queue.has_slurm():  # The store may have been copied off its cluster.
         return {}
     # Looked for before the queue is asked, since another command may be about to call sbatch.
-    sent = {each.name for each in submissions if any(each.folder.glob("*_submission.sh"))}
+    sent = {each.name for each in submissions if (each.folder / _SENT).exists()}
     jobs = queue.jobs_named([each.name for each in submissions])
     alive = {key: job for key, job in jobs.items() if job.is_alive}
     busy = {name for name, _ in alive}

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from rlcompare.errors import RunError
@@ -52,14 +52,27 @@ def array_limit() -> int:
     return max(1, min(map(int, limits)))
 
 
-def requeue(job_id: str) -> None:
-    _ask("scontrol", "requeue", job_id)
+def send(script: str, options: Mapping[str, object], variables: Mapping[str, str]) -> str:
+    """Submit a script, which Slurm then keeps itself, and return the job's id. True stands for a switch."""
+    flags = [
+        f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items() if value is not None
+    ]
+    answer = _ask("sbatch", *flags, script=script, variables=variables)
+    if not (found := re.search(r"job (\d+)", answer)):
+        raise RunError(f"sbatch named no job: {' '.join(answer.split())}")
+    return found[1]
 
 
-def _ask(*command: str) -> str:
+def requeue_self() -> None:
+    """One task of an array has the array's own number as its SLURM_JOB_ID, which to scontrol means all the tasks."""
+    task = [os.environ[name] for name in ("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID") if name in os.environ]
+    _ask("scontrol", "requeue", "_".join(task) or os.environ["SLURM_JOB_ID"])
+
+
+def _ask(*command: str, script: str = "", variables: Mapping[str, str] = os.environ) -> str:
     # A user's standing filters, such as SQUEUE_PARTITION, would hide jobs, which would then be submitted again.
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
-    done = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
+    variables = {name: value for name, value in variables.items() if not name.startswith("SQUEUE_")}
+    done = subprocess.run(command, input=os.fsencode(script), env=variables, capture_output=True)
     if done.returncode:
-        raise RunError(f"{command[0]} failed: {' '.join(done.stderr.split()).rstrip('.')}.")
-    return done.stdout
+        raise RunError(f"{command[0]} failed: {' '.join(done.stderr.decode(errors='replace').split()).rstrip('.')}.")
+    return done.stdout.decode(errors="replace")
