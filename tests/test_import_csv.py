@@ -70,10 +70,11 @@ REFUSED = {
     "lacks episode_return. Is 'episode_retrun' meant": TEXT.replace("return", "retrun"),
     "two columns named 'seed'": with_column("Seed", [0] * 6),
     "spelled 'SB3'.*'sb3'": TEXT.replace("sb3", "SB3", 1),
+    "label is spelled 'Tuned'.*'tuned'": with_column("label", ["Tuned"] * 4 + ["tuned"] * 2),
     r"spelled 'sb3\.'.*'sb3'": TEXT.replace("sb3", "sb3.", 1),
     "spelled '\uff53b3'.*'sb3'": TEXT.replace("sb3", "\uff53b3", 1),
     "library 'sb3.x00' has an invisible character": TEXT.replace("sb3", "sb3\0", 1),
-    "'lr' seems to tell apart runs": with_column("lr", [0.1, 0.01] * 3),
+    "'trial' may tell apart runs": with_column("trial", [0, 1] * 3),
     "line 3: phase 'train' marks a training return": with_column("phase", ["eval", "train"] + ["eval"] * 4),
     "line 3: episode '0' comes twice": with_column("episode", [0] * 6),
     "not text in the UTF-8 encoding": TEXT.encode("utf-16"),
@@ -118,11 +119,13 @@ def test_names_and_long_seeds_stay_as_written(tmp_path):
     ]
 
 
-def test_a_setting_that_parts_the_seeds_into_groups_is_not_pooled(tmp_path):
-    rows = [f"{row},{rate}" for rate, seeds in ((0.1, (0, 1)), (0.01, (2, 3))) for row in csv_rows(seeds=seeds)]
-    with pytest.raises(InputError, match="'lr' seems to tell apart"):
-        read(tmp_path, "\n".join([f"{HEADER},lr", *rows]))
-    assert read(tmp_path, "\n".join([f"{HEADER},label", *rows]))["entry_id"].nunique() == 2
+@pytest.mark.parametrize(
+    "typed", ["big\u00a0net", "big\u202fnet", "big  net", "big net\u200b", "\ufeffbig\u200d ne\u00adt"]
+)
+def test_a_label_is_the_same_whatever_spaces_and_invisible_characters_it_has(tmp_path, typed):
+    notices = []
+    rows = read(tmp_path, with_column("label", ["big net"] * 4 + [typed] * 2), notices=notices, label=typed)
+    assert (set(rows["label"]), rows["run_id"].nunique(), notices) == ({"big net"}, 1, [])
 
 
 def test_other_columns_are_reported_and_left_alone(tmp_path):

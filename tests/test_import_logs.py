@@ -201,9 +201,12 @@ def test_the_atari_dqn_script_is_named_for_the_agent_that_it_ran(tmp_path, agent
     assert imported(file, tmp_path / "store")["algorithm"].tolist() == [algorithm]
 
 
+RAY_2_53 = {"stats_cls_lookup": {}}
+
+
 def trial(root, header, *rows, **params):
     folder = root / "PPO_CartPole-v1_ab12c_00000_0_2024-05-01_10-00-00"
-    put(folder / "params.json", json.dumps({"env": "CartPole-v1", "seed": None, **params}))
+    put(folder / "params.json", json.dumps({"env": "CartPole-v1", "seed": None, **RAY_2_53, **params}))
     return put(folder / "progress.csv", header, *rows)
 
 

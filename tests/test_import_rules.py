@@ -1,6 +1,8 @@
 """Which imported runs are pooled and ranked, and what importing again does."""
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -163,3 +165,42 @@ def test_finishing_a_shorter_budget_is_not_finishing_the_one_given(tmp_path, sto
     rows = csv_rows("a", [0]) + csv_rows("b", [0], steps=(0, 500))
     file = put(tmp_path / "in.csv", f"{HEADER},status", *(f"{row},finished" for row in rows))
     assert imported(file, store, steps=1000)["status"].tolist() == ["finished", "interrupted"]
+
+
+@pytest.mark.parametrize(("steps", "tasks"), [((480, 1040), 1), ((480, 1090), 2), ((480, 910), 2)])
+def test_another_entry_joins_a_budget_only_within_a_twentieth(store, table, steps, tasks):
+    runs = imported(table(*csv_rows("a", steps=(500, 1000)), *csv_rows("b", steps=steps)), store)
+    assert runs["budget"].nunique() == tasks
+
+
+def test_a_seed_with_a_long_last_episode_stays_in_its_entry(store, table):
+    runs = imported(table(*csv_rows(seeds=[0], steps=(510, 1010)), *csv_rows(seeds=[1], steps=(530, 1090))), store)
+    assert (runs["entry_id"].nunique(), set(runs["status"])) == (1, {"finished"})
+
+
+def test_a_short_seed_counts_against_its_entry_in_whatever_order_the_logs_come(tmp_path, store, table):
+    files = [table(*csv_rows(seeds=[2], steps=(0, 500)), name="crashed.csv"), table(*csv_rows())]
+    for file in files:
+        apart = imported(file, store)
+    together = imported(files, tmp_path / "other")
+    assert apart["status"].tolist() == ["finished", "finished", "interrupted"]
+    assert apart.drop(columns="path").astype(str).equals(together.drop(columns="path").astype(str))
+    assert load(store).equals(load(tmp_path / "other"))
+    assert set(import_results(files, store)["action"]) == {"unchanged"}
+
+
+def test_a_store_holds_no_path_or_host_of_a_log_and_knows_it_again_when_moved(tmp_path):
+    private = {"load": "/home/ann lee/agents/best", "env_map": "C:\\Users\\ann\\map.txt", "hostname": "anns-box"}
+    private |= {"eval_data": "/home/ann/held-out.csv", "db": "redis://anns-box:6379/0"}
+    project = tmp_path / "ann" / "project"
+    scores(project / "logs" / "0", [100], env="/home/ann/builds/maze", **private)
+    runs = imported(project / "logs", project / "store", algorithm="dqn")
+    stored = runs.drop(columns="path").to_json() + Path(runs["path"][0]).name
+    assert not re.search(r"\bann|Users|home", stored)
+    assert "best" in runs["spec"][0]
+
+    moved = project.rename(tmp_path / "elsewhere")
+    copy = shutil.copytree(moved / "logs", tmp_path / "copy")
+    assert import_results(copy, moved / "store", algorithm="dqn")["action"].tolist() == ["unchanged"]
+    scores(moved / "logs" / "0", [100, 200])
+    assert imported(moved / "logs", moved / "store", algorithm="dqn", force=True)["budget"].tolist() == [200]

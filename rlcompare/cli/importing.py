@@ -19,6 +19,9 @@ def command(
     eval_every: Annotated[float | None, typer.Option(metavar="N", help="Keep one evaluation every N steps.")] = None,
     eval_episodes: Annotated[int | None, typer.Option(metavar="N", help="Keep N episodes of an evaluation.")] = None,
     decimal: Annotated[str | None, typer.Option(metavar="MARK", help="'.' or ',', where 1,234 is ambiguous.")] = None,
+    frame_skip: Annotated[
+        int | None, typer.Option(metavar="N", help="Steps of an Atari monitor in one of the agent's; 4 in SB3.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace runs whose data or names have changed.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and show everything, but write nothing.")] = False,
     as_json: JsonOption = False,
@@ -43,6 +46,7 @@ def command(
         eval_every=eval_every,
         eval_episodes=eval_episodes,
         decimal=decimal,
+        frame_skip=frame_skip,
         force=force,
         dry_run=dry_run,
         notify=notice,

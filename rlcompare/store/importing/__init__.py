@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from rlcompare.errors import InputError, RlcompareError
-from rlcompare.store.importing import finding, grid, naming, saving, tasks
+from rlcompare.store.importing import finding, grid, naming, saving, sb3, tasks
 from rlcompare.store.importing.log import TABLES, Log
 from rlcompare.store.importing.saving import ADDED, REPAIRED, REPLACED, UNCHANGED, Record
+from rlcompare.store.importing.sources import Source
 from rlcompare.store.layout import DEFAULT_STORE, writable_store
 from rlcompare.store.schema import FINISHED
 
@@ -32,6 +33,7 @@ def import_results(
     eval_every: float | None = None,
     eval_episodes: int | None = None,
     decimal: str | None = None,
+    frame_skip: int | None = None,
     force: bool = False,
     dry_run: bool = False,
     notify: Callable[[str], None] = warnings.warn,
@@ -40,17 +42,18 @@ def import_results(
 
     `library`, `algorithm`, `env`, `seed` and `label` fill in what the files do not say. `steps`, `eval_every` and
     `eval_episodes` cut all runs down to one budget and evaluation, so that they can be ranked. `decimal` is the decimal
-    mark, for a file that does not show it. Everything is checked before anything is written. A run that is in the store
-    already is left alone, or repaired if it is damaged; one whose data or names have changed is refused, or with
-    `force` replaced.
+    mark, for a file that does not show it, and `frame_skip` how many steps of an Atari monitor are one of the agent's.
+    Everything is checked before anything is written. A run that is in the store already is left alone, or repaired if
+    it is damaged; one whose data or names have changed is refused, or with `force` replaced.
     """
     paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     flags = _checked_names(library=library, algorithm=algorithm, env=env, seed=seed, label=label)
     limits = _count("--steps", steps), _count("--eval-every", eval_every), _count("--eval-episodes", eval_episodes)
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal is '.' or ',', not {decimal!r}.")
+    hints = sb3.Hints(decimal, flags.get("env"), _count("--frame-skip", frame_skip))
     root = writable_store(store)
-    logs = naming.named(_with_data(finding.read_logs(paths, decimal, list(flags), notify), notify), flags)
+    logs = naming.named(_with_data(finding.read_logs(paths, hints, flags, notify), notify), flags)
     if not logs:
         raise InputError("There is nothing to import: name a log with at least one episode or evaluation in it.")
 
@@ -64,10 +67,20 @@ def import_results(
         if key not in known and fresh.setdefault(key, log) is not log:
             _check_copy(whole, fresh[key])
             notify(f"{log.where} holds the same data as {fresh[key].where}, and counts once.")
-    placements = tasks.place(list(fresh.values()), [old.placement for old in stored])
-    new = {key: saving.record_of(fresh[key], run, key[2]) for key, run in zip(fresh, placements, strict=True)}
-    displaced = dict(zip(new, saving.displaced(list(new.values()), stored, force), strict=True))
-    records = {key: new.get(key) or saving.record_of(log, known[key].placement, key[2]) for key, log in wanted.items()}
+    placed = dict(zip(fresh, tasks.place(list(fresh.values()), [old.placement for old in stored]), strict=True))
+    records = {
+        key: saving.record_of(log, placed.get(key) or known[key].placement, key[2], Source.of(log, root))
+        for key, log in wanted.items()
+    }
+    new = [records[key] for key in fresh]
+    again = {known[key].placement.run_id for key in wanted if key in known}
+    displaced = dict(zip(fresh, saving.displaced(new, stored, again, force), strict=True))
+    gone = {old.placement.run_id for olds in displaced.values() for old in olds}
+    staying = {key: old for key, old in known.items() if old.placement.run_id not in gone}
+    for log, old, record in list(saving.outrun(list(staying.values()), list(placed.values()))):
+        key = old.placement.family, old.placement.seed, old.data_id
+        wanted[key], records[key], displaced[key] = log, record, [staying.pop(key)]
+        new.append(record)
     actions = {key: _action(root, record, key in known, displaced.get(key)) for key, record in records.items()}
 
     for key in (key for key in records if actions[key] != UNCHANGED and not dry_run):
@@ -75,12 +88,11 @@ def import_results(
             saving.save(root, wanted[key], records[key], displaced.get(key, ()))
         except OSError as error:
             raise RlcompareError(f"Cannot write to {store}: {error}. Run the command again to go on.") from error
-    gone = {old.placement.run_id for olds in displaced.values() for old in olds}
-    _explain(list(new.values()), [old for old in stored if old.placement.run_id not in gone], notify)
+    _explain(new, list(staying.values()), notify)
     rows = []
     for key, action in actions.items():
-        record = known[key] if action == UNCHANGED else records[key]
-        rows.append({name: record.row[name] for name in _SHOWN} | {"action": action, "source": record.source})
+        row = (known[key] if action == UNCHANGED else records[key]).row
+        rows.append({name: row[name] for name in _SHOWN} | {"action": action, "source": str(records[key].source)})
     return pd.DataFrame(rows)
 
 
@@ -114,7 +126,7 @@ def _with_data(logs: Iterable[Log], notify: Callable[[str], None]) -> list[Log]:
         elif "seed" in log.names and log.status != FINISHED:
             empty.append(log)
         else:
-            notify(f"Left out {log.where}: it has no episodes and no evaluations.")
+            notify(" ".join([f"Left out {log.where}: it has no episodes and no evaluations.", *log.caveats]))
     return kept + empty if kept else []
 
 

@@ -1,6 +1,6 @@
 """A CSV with a row for each evaluation episode of any number of runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,6 +11,7 @@ from rlcompare.errors import InputError
 from rlcompare.store.exporting.cells import TRAINING_RETURN, unguarded
 from rlcompare.store.importing.log import Log
 from rlcompare.store.importing.sheet import Header, Sheet
+from rlcompare.store.importing.sweeps import numbered, swept_columns
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, RUNNING
 
 REQUIRED = ("library", "algorithm", "env", "seed", "step", "episode_return")
@@ -24,7 +25,7 @@ _STATUSES = {"": None, FINISHED: FINISHED, FAILED: FAILED, INTERRUPTED: INTERRUP
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def read(header: Header, decimal: str | None, given: Sequence[str], notify: Callable[[str], None]) -> Iterator[Log]:
+def read(header: Header, decimal: str | None, given: Collection[str], notify: Callable[[str], None]) -> Iterator[Log]:
     """Yield the file's runs. The columns in `given` may be missing, since flags stand in for them."""
     _check_columns(header, given)
     sheet = Sheet.read(header, _NUMERIC, decimal, also=lambda name: True, is_log=False)
@@ -32,7 +33,17 @@ def read(header: Header, decimal: str | None, given: Sequence[str], notify: Call
         raise InputError(f"{header.path} has a header but no rows.")
     keys = _keys(sheet)
     rows = _measurements(sheet, keys)
-    run = keys.groupby(list(keys), observed=True, dropna=False, sort=False).ngroup().to_numpy()
+    unknown = [name for name in sheet.cells.column_names if name not in COLUMNS]
+    for name in unknown:
+        training = pd.Series(sheet.texts(name)).str.fullmatch("train|training|rollout", case=False).to_numpy(bool)
+        sheet.require(~training, name, "marks a training return", "Keep only the rows of evaluation episodes.")
+    swept = swept_columns(sheet, unknown, keys, rows["step"])
+    if not swept.empty:
+        notify(f"{header.path}: these columns were read as settings, which tell entries apart: {', '.join(swept)}.")
+    if unread := [name for name in unknown if name not in swept]:
+        notify(f"{header.path}: these columns were not read: {', '.join(unread)}.")
+    keys = pd.concat([keys, swept], axis=1)
+    run = numbered(keys)
     point = pd.DataFrame({"run": run, "step": rows["step"]})
     if "episode" in rows and rows["episode"].notna().any():
         twice = point.assign(episode=rows["episode"]).duplicated() & rows["episode"].notna()
@@ -40,19 +51,15 @@ def read(header: Header, decimal: str | None, given: Sequence[str], notify: Call
         sheet.require(~twice.to_numpy(), "episode", "comes twice at this step of this run", fix)
     else:
         rows["episode"] = point.groupby(["run", "step"], dropna=False).cumcount()
-    if unknown := [name for name in sheet.cells.column_names if name not in COLUMNS]:
-        for name in unknown:
-            _check_harmless(sheet, name, keys, point)
-        notify(f"{header.path}: these columns were not read: {', '.join(unknown)}.")
 
     firsts = keys.iloc[np.unique(run, return_index=True)[1]].astype(object)
     rows = rows.assign(run=run).dropna(subset="step").sort_values(["run", "step", "episode"], kind="stable")
     bounds = np.searchsorted(rows.pop("run"), np.arange(len(firsts) + 1))
     for index, first in enumerate(firsts.where(firsts.notna(), None).to_dict("records")):
-        yield _log(header, first, rows.iloc[bounds[index] : bounds[index + 1]])
+        yield _log(header, first, list(swept), rows.iloc[bounds[index] : bounds[index + 1]])
 
 
-def _check_columns(header: Header, given: Sequence[str]) -> None:
+def _check_columns(header: Header, given: Collection[str]) -> None:
     missing = [name for name in REQUIRED if name not in header.names and name not in given]
     if "episode_return" in missing and TRAINING_RETURN in header.names:
         raise InputError(f"{header.path} holds training returns, and a CSV is imported for its evaluation returns.")
@@ -66,9 +73,9 @@ def _check_columns(header: Header, given: Sequence[str]) -> None:
 
 
 def _keys(sheet: Sheet) -> pd.DataFrame:
-    keys = pd.DataFrame({"file": np.zeros(len(sheet), np.int8)})
+    keys = pd.DataFrame({"": np.zeros(len(sheet), np.int8)})
     for name in (name for name in _TEXT_KEYS if name in sheet):
-        keys[name] = sheet.texts(name)
+        keys[name] = sheet.texts(name) if name in REQUIRED else sheet.labels(name)
         if name in REQUIRED:
             sheet.require((keys[name] != "").to_numpy(), name, "is empty", "Fill it in on every row.")
     if "status" in sheet:
@@ -96,43 +103,18 @@ def _measurements(sheet: Sheet, keys: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _check_harmless(sheet: Sheet, name: str, keys: pd.DataFrame, point: pd.DataFrame) -> None:
-    """Refuse a column that shows that rows which would be pooled do not belong together."""
-    values = pd.Series(sheet.texts(name))
-    training = values.str.fullmatch("train|training|rollout", case=False).to_numpy(bool)
-    sheet.require(~training, name, "marks a training return", "Keep only the rows of evaluation episodes.")
-    # A setting that was swept has each of its values equally often at every step of a run.
-    cells = point.assign(value=values).groupby(["run", "step", "value"], observed=True).size().reset_index(name="size")
-    runs = cells.groupby("run").agg(
-        steps=("step", "nunique"), kinds=("value", "nunique"), cells=("size", "size"), sizes=("size", "nunique")
-    )
-    runs = runs[(runs["kinds"] > 1) & (runs["steps"] > 1)]
-    numbering = name.startswith(("episode", "ep_")) or name.endswith(("episode", "ep"))
-    swept = (
-        len(runs) and not numbering and ((runs["cells"] == runs["steps"] * runs["kinds"]) & (runs["sizes"] == 1)).all()
-    )
-    # Or it is the same throughout each run, and parts the seeds of one entry into groups.
-    seeds = keys.drop(columns=["seed", "run_id", "status"], errors="ignore").assign(run=point["run"], value=values)
-    seeds = seeds.drop_duplicates(["run", "value"])
-    entries = seeds.groupby(list(seeds.columns[:-2]), observed=True, dropna=False)["value"].agg(["nunique", "size"])
-    grouped = seeds["run"].is_unique and ((entries["nunique"] > 1) & (entries["size"] >= 2 * entries["nunique"])).any()
-    if swept or (grouped and (values != "").all()):
-        raise InputError(
-            f"{sheet.header.path}: the column {name!r} seems to tell apart runs that would otherwise be pooled. Rename "
-            "it 'label' if it does, 'episode' if it numbers the episodes, or else delete it."
-        )
-
-
-def _log(header: Header, keys: dict[str, Any], rows: pd.DataFrame) -> Log:
+def _log(header: Header, keys: dict[str, Any], swept: Sequence[str], rows: pd.DataFrame) -> Log:
     keys = {name: unguarded(value) if isinstance(value, str) else value for name, value in keys.items()}
     names = {name: keys[name] for name in (*REQUIRED[:4], "label") if keys.get(name) not in (None, "")}
+    settings = {name: keys[name] for name in ("entry_id", *swept) if keys.get(name)}
     return Log(
         "csv",
         str(header.path),
         {"evaluations": rows},
         names=names,
         part=", ".join(f"{name} {value}" for name, value in keys.items() if name in (*names, "run_id", "budget")),
-        settings={"entry_id": keys["entry_id"]} if keys.get("entry_id") else {},
+        variant=", ".join(f"{name} {keys[name]}" for name in swept if keys[name]),
+        settings=settings,
         library_version=keys.get("library_version") or None,
         budget=keys.get("budget"),
         task=keys.get("task_id") or None,

@@ -1,8 +1,7 @@
 """Finding the logs among the paths given, and the reader for each."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from rlcompare.errors import InputError
@@ -16,13 +15,14 @@ _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def read_logs(
-    paths: Sequence[Path], decimal: str | None, given: Sequence[str], notify: Callable[[str], None]
+    paths: Sequence[Path], hints: sb3.Hints, given: Collection[str], notify: Callable[[str], None]
 ) -> Iterator[Log]:
     """Yield the runs in these files, and in the logs anywhere below these folders. `given` names the flags set."""
-    sb3_files: dict[Path, list[Path]] = defaultdict(list)
+    decimal = hints.decimal
+    sb3_files = []
     for file, named in _files(paths):
         if file.suffix == ".npz":
-            sb3_files[file.parent].append(file)
+            sb3_files.append(file)
             continue
         if file.name == rllib.RESULTS_FILE:
             yield rllib.read_results(file)
@@ -30,7 +30,7 @@ def read_logs(
         header = find_header(file, _KNOWN_COLUMNS) or scores.header_to_come(file)
         match _kind(header):
             case kind if kind == "sb3" or (kind is None and named and file.name.endswith("monitor.csv")):
-                sb3_files[file.parent].append(file)
+                sb3_files.append(file)
             case "scores" if header:
                 yield scores.read(header, decimal)
             case "rllib" if header:
@@ -41,8 +41,7 @@ def read_logs(
                 raise InputError(_not_a_log(file))
             case _:
                 notify(f"Left out {file}: it has none of the headers that rlcompare reads.")
-    for folder, files in sb3_files.items():
-        yield from sb3.read_folder(folder, files, decimal)
+    yield from sb3.read_files(sb3_files, hints, notify)
 
 
 def _kind(header: Header | None) -> str | None:

@@ -1,5 +1,6 @@
 """What the steps at which a run was measured tell about its budget, and cutting a log down to a given one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,7 +36,7 @@ class Grid:
 
     @property
     def slack(self) -> float:
-        """How far from the last step the budget may lie."""
+        """How far from the last step a budget may lie that is known to be the run's."""
         share = OVERSHOOT * self.end
         if not self.evaluated:
             return max(share, min(self.gap, self.end / 4))
@@ -43,10 +44,17 @@ class Grid:
         within = min(share, max(self.gap - 1, 0))
         return within if self.regular else max(within, self.gap / 4)
 
+    def ends_near(self, budget: int) -> bool:
+        """Tell whether the run may be ranked with others under this budget, which it does not state."""
+        if not self.evaluated and self.end <= budget:  # The episode that was under way at the end is not logged.
+            return budget - self.end <= self.slack
+        return abs(budget - self.end) <= min(self.slack, OVERSHOOT * budget)
+
     @property
-    def rounding(self) -> float:
-        """How far the last step may be rounded to name a new budget."""
-        return 0 if self.regular else self.slack if self.evaluated else self.slack / 2
+    def rounded_end(self) -> int:
+        """The budget of a run that joins no other."""
+        rounding = 0 if self.regular else self.slack if self.evaluated else self.slack / 2
+        return roundest(self.end, lambda near: abs(near - self.end) <= rounding and self.ends_near(near))
 
     def reaches(self, budget: int, every: int | None) -> bool:
         """Tell whether the run was measured as late as a run of this budget would be."""
@@ -58,10 +66,10 @@ class Grid:
         return self.end > (budget // every * every if every else budget) - (every or self.gap) / 2
 
 
-def roundest(number: float, slack: float) -> int:
-    """Return the number with the fewest digits that is at most `slack` away."""
+def roundest(number: float, is_near: Callable[[int], bool]) -> int:
+    """Return the number with the fewest digits that is near enough."""
     candidates = (int(round(number, -digits)) for digits in range(len(str(int(number))), -1, -1))
-    return next((near for near in candidates if abs(near - number) <= slack), round(number))
+    return next(filter(is_near, candidates), round(number))
 
 
 def cut(log: Log, budget: int | None, every: int | None, episodes: int | None) -> Log:
@@ -73,11 +81,28 @@ def cut(log: Log, budget: int | None, every: int | None, episodes: int | None) -
     if every and (evaluated := Grid.of(log)).evaluated and evaluated.gap > every * 1.25:
         raise InputError(f"{log.where} was evaluated every {evaluated.gap:.0f} steps: --eval-every cannot be {every}.")
     log = replace(log, budget=budget or log.budget)
+    if log.reset_steps and len(log.steps("episodes")):
+        log = _without_resets(log)
     if log.budget:
         log = _until(log, log.budget)
     if every:
         log = _thinned(log, every)
     return _first_episodes(log, episodes) if episodes else log
+
+
+def _without_resets(log: Log) -> Log:
+    """Shrink the steps of training episodes to the budget, if resets can account for all that they go past it."""
+    grid, steps = Grid.of(log), log.steps("episodes")
+    if not log.budget and not grid.evaluated:
+        raise InputError(
+            f"{log.where} also counts the frames that SB3's Atari wrapper plays at each reset, so it does not tell "
+            f"the budget, which was at most about {steps[-1]} steps. Give it as --steps."
+        )
+    budget = log.budget or grid.end
+    if not 0 < steps[-1] - budget <= log.reset_steps * len(steps):
+        return log
+    episodes = log.tables["episodes"].assign(step=steps * budget // steps[-1])
+    return replace(log, tables={**log.tables, "episodes": episodes})
 
 
 def _nearest(points: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -28,6 +28,10 @@ class Log:
     guesses: Mapping[str, Any] = field(default_factory=dict)
     #: Which run of the file this is, where a file holds several.
     part: str = ""
+    #: The settings that tell it from other runs of the same `part`.
+    variant: str = ""
+    #: Where else files of this run lie.
+    other_paths: tuple[str, ...] = ()
     #: What tells entries apart.
     settings: Mapping[str, Any] = field(default_factory=dict)
     library_version: str | None = None
@@ -40,11 +44,14 @@ class Log:
     #: A task that the file itself names. Its runs are taken as they are, and nothing is inferred from their steps.
     task: str | None = None
     status: str | None = None
+    #: The most steps in a training episode that were counted, though the agent did not take them.
+    reset_steps: float = 0
     caveats: tuple[str, ...] = ()
 
     @property
     def where(self) -> str:
-        return f"{self.path} ({self.part})" if self.part else self.path
+        which = ", ".join(filter(None, (self.part, self.variant)))
+        return f"{self.path} ({which})" if which else self.path
 
     def steps(self, table: str) -> np.ndarray:
         """Return the step of each row of a table."""

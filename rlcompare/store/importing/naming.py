@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 from rlcompare.errors import InputError
 from rlcompare.store.importing.log import Log
+from rlcompare.store.importing.sheet import as_seen
 
 FLAGS = {"library": "--lib", "algorithm": "--algorithm", "env": "--env", "seed": "--seed", "label": "--label"}
 
@@ -21,7 +22,7 @@ def named(logs: Iterable[Log], flags: Mapping[str, Any]) -> list[Log]:
 def _with_flags(log: Log, flags: Mapping[str, Any]) -> Log:
     names = {**log.guesses, **flags, **log.names}
     for name, value in flags.items():
-        if str(names[name]).casefold() != str(value).casefold():
+        if as_seen(str(names[name])).casefold() != as_seen(str(value)).casefold():
             raise InputError(
                 f"{log.where} says that its {name} is {names[name]!r}, but {FLAGS[name]} says {value!r}. The flag is "
                 "for files that do not say: leave it out, or import those files by themselves."
@@ -31,6 +32,8 @@ def _with_flags(log: Log, flags: Mapping[str, Any]) -> Log:
             f"{log.where} does not say its {' or '.join(missing)}, nor does a file beside it. "
             f"Give {' and '.join(FLAGS[name] for name in missing)}, or leave it out."
         )
+    if "label" in names:
+        names["label"] = as_seen(names["label"])
     caveats = log.caveats
     if log.kind == "scores" and "library" not in {**flags, **log.names}:
         caveats += ("The library was taken to be PFRL. ChainerRL writes the same file: for it, give --lib chainerrl.",)
@@ -46,7 +49,11 @@ def _joined(logs: Sequence[Log]) -> list[Log]:
             place = halves.setdefault(tuple(sorted(log.names.items())), len(joined))
             if place < len(joined) and not set(log.tables) & set((other := joined[place]).tables):
                 joined[place] = replace(
-                    other, tables={**other.tables, **log.tables}, caveats=other.caveats + log.caveats
+                    other,
+                    tables={**other.tables, **log.tables},
+                    other_paths=(log.path,),
+                    reset_steps=max(log.reset_steps, other.reset_steps),
+                    caveats=other.caveats + log.caveats,
                 )
                 continue
         joined.append(log)
@@ -55,10 +62,10 @@ def _joined(logs: Sequence[Log]) -> list[Log]:
 
 def _check_spellings(logs: Sequence[Log]) -> None:
     """Refuse "PPO" or "ppo." beside "ppo", and characters that cannot be seen: each would part an entry's rows."""
-    for name in ("library", "algorithm", "env"):
+    for name in ("library", "algorithm", "env", "label"):
         firsts: dict[tuple[str, str], Log] = {}
-        for log in logs:
-            if not log.names[name].replace("\u200d", "").isprintable():  # That one joins the parts of an emoji.
+        for log in (log for log in logs if name in log.names):
+            if name != "label" and not log.names[name].replace("\u200d", "").isprintable():  # That one joins an emoji.
                 raise InputError(f"{log.path}: the {name} {log.names[name]!r} has an invisible character. Remove it.")
             first = firsts.setdefault((log.kind, normalize("NFKC", log.names[name]).casefold().rstrip(".")), log)
             if first.names[name] != log.names[name]:

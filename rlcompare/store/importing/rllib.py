@@ -14,6 +14,7 @@ from rlcompare.errors import InputError
 from rlcompare.store.importing.log import MEANS_ONLY, Log, metrics_table
 from rlcompare.store.importing.sheet import CUT_OFF, Header, Sheet, opened
 from rlcompare.store.importing.sidecars import read_settings, seed_in, stated, take, whole
+from rlcompare.store.importing.smoothing import NotRecoverableError, own_means
 
 PROGRESS_FILE, RESULTS_FILE = "progress.csv", "result.json"
 
@@ -32,11 +33,14 @@ _TRAINING = tuple(
 )
 _EVALUATION = tuple(f"{section}/{name}" for section in ("evaluation", "evaluation_results") for name in _TRAINING)
 RETURNS = (*_TRAINING, *_EVALUATION)
-COLUMNS = (*_STEPS, *_EPISODES, *RETURNS, "training_iteration", "time_total_s")
+_EVALUATED = "evaluation/env_runners/num_episodes"
+_ITERATIONS = ("training_iteration", "iterations_since_restore")
+COLUMNS = (*_STEPS, *_EPISODES, *RETURNS, _EVALUATED, *_ITERATIONS, "time_total_s")
 
 _STATISTIC = re.compile(r"(?:info/learner|learners)/(?:.*/)?(?:\w+_loss|entropy|kl|mean_q|qf_mean|vf_explained_var)")
 #: Settings that say where or how loudly a trial ran, or on what its evaluations did.
 _INCIDENTAL = r"log_\w+|logger_\w+|output|monitor|render_env|evaluation_(interval|num_(workers|env_runners))"
+_UNSMOOTHED = "RLlib logged means over several evaluations, from which each one's own mean was worked out."
 #: Tune names a trial's folder <algorithm>_<env>_...
 _TRIAL = re.compile(r"([A-Z][A-Za-z0-9]*(?:_DDPG)?)_.*\d{4}-\d\d-\d\d_\d\d-\d\d")
 
@@ -55,24 +59,28 @@ def has_results(folder: Path) -> bool:
 
 
 def read_progress(header: Header, decimal: str | None) -> Log:
-    return _log(Sheet.read(header, COLUMNS, decimal, also=lambda name: bool(_STATISTIC.fullmatch(name))))
+    return _log(Sheet.read(header, COLUMNS, decimal, also=lambda name: bool(_STATISTIC.fullmatch(name))), {})
 
 
 def read_results(path: Path) -> Log:
     rows: dict[int, dict[str, str]] = {}
     caveats: tuple[str, ...] = ()
+    config = None
     with opened(path) as file:
         for line, text in enumerate(file, 1):
             try:
                 if text.strip():
-                    rows[line] = dict(_cells({**json.loads(text), "config": None}))
+                    result = {**json.loads(text)}
+                    config = result.pop("config", config)
+                    rows[line] = dict(_cells(result))
             except (ValueError, TypeError) as error:
                 if text.endswith("\n"):
                     raise InputError(f"{path}, line {line} is not a result in JSON. Repair or delete it.") from error
                 caveats = (CUT_OFF,)
     names = list(dict.fromkeys(name for row in rows.values() for name in row))
     cells = pa.table({name: [row.get(name, "") for row in rows.values()] for name in names})
-    return _log(Sheet(Header(path, 0, ",", names, ()), cells, np.array(list(rows)), COLUMNS, None, ",", caveats))
+    sheet = Sheet(Header(path, 0, ",", names, ()), cells, np.array(list(rows)), COLUMNS, None, ",", caveats)
+    return _log(sheet, config if isinstance(config, dict) else {})
 
 
 def _cells(result: Mapping[str, Any], section: str = "") -> Iterator[tuple[str, str]]:
@@ -85,10 +93,11 @@ def _cells(result: Mapping[str, Any], section: str = "") -> Iterator[tuple[str, 
             yield name, str(value)
 
 
-def _log(sheet: Sheet) -> Log:
+def _log(sheet: Sheet, logged_config: Mapping[str, Any]) -> Log:
+    """`logged_config` is the one in the results, which is whole. params.json may have only what the user set."""
     folder = sheet.header.path.absolute().parent
     settings = read_settings(folder / "params.json")
-    interval = whole(settings.get("evaluation_interval"))
+    config = {**settings, **logged_config}
     take(settings, _INCIDENTAL)
     given = take(settings, "env|seed")
     eval_settings = take(settings, r"evaluation_\w+|custom_eval\w*")
@@ -96,7 +105,7 @@ def _log(sheet: Sheet) -> Log:
     if eval_settings.get("evaluation_duration_unit", "episodes") == "episodes":
         counts = take(eval_settings, "evaluation_(duration|num_episodes|duration_unit)").values()
         eval_episodes = next(filter(None, map(whole, counts)), None)
-    tables, caveats = _tables(sheet, interval)
+    tables, caveats = _tables(sheet, config)
     trial = _TRIAL.match(folder.name)
     return Log(
         "rllib",
@@ -122,7 +131,7 @@ def _last_at_each(steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return rows & ~pd.Index(np.where(rows, steps, -1)).duplicated(keep="last")
 
 
-def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame], list[str]]:
+def _tables(sheet: Sheet, config: Mapping[str, Any]) -> tuple[dict[str, pd.DataFrame], list[str]]:
     if not len(sheet):
         return {}, []
     # A counter that belongs to the other API stack is there too, and stays at 0.
@@ -137,6 +146,8 @@ def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame]
     episodes = sheet.counts(counted, optional=True) if counted else pd.array([None] * len(steps), dtype="Int64")
 
     tables = {}
+    series = {}
+    interval = whole(config.get("evaluation_interval"))
     if column := _first(sheet, _TRAINING):
         returns = sheet.numbers(column, optional=True)
         table = pd.DataFrame({"step": steps, "episode": episodes - 1, "episode_return": returns})
@@ -147,9 +158,19 @@ def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame]
         fresh = kept & ~np.isnan(returns)
         if interval and "training_iteration" in sheet:  # The iterations between may repeat the last evaluation.
             fresh &= sheet.numbers("training_iteration") % interval == 0
-        table = pd.DataFrame({"step": steps, "episode": 0, "episode_return": returns, "train_episodes": episodes})
-        tables["evaluations"] = table[_last_at_each(steps, fresh)]
-        caveats.append(MEANS_ONLY)
+        try:
+            own = returns.copy()
+            own[fresh] = _own_returns(sheet, column, fresh, config)
+        except NotRecoverableError as reason:
+            series["smoothed_evaluation_return"] = np.where(fresh, returns, np.nan)
+            caveats.append(
+                "Before Ray 2.53, RLlib's new API stack mixes earlier evaluations into each mean. This trial's are not "
+                f"scored, since {reason}."
+            )
+        else:
+            table = pd.DataFrame({"step": steps, "episode": 0, "episode_return": own, "train_episodes": episodes})
+            tables["evaluations"] = table[_last_at_each(steps, fresh)]
+            caveats += [MEANS_ONLY] if np.array_equal(own[fresh], returns[fresh]) else [MEANS_ONLY, _UNSMOOTHED]
     elif interval and sheet.header.path.name != RESULTS_FILE:
         caveats.append(
             "The trial was evaluated, but progress.csv has only the columns of its first iteration. Put the trial's "
@@ -161,5 +182,21 @@ def _tables(sheet: Sheet, interval: int | None) -> tuple[dict[str, pd.DataFrame]
         if _STATISTIC.fullmatch(name)
     }
     kept = _last_at_each(steps, kept)
-    series = {new: sheet.numbers_or_nan(name)[kept] for name, new in statistics.items() if name in sheet}
-    return {**tables, "metrics": metrics_table(steps[kept], series)}, caveats
+    series |= {new: sheet.numbers_or_nan(name) for name, new in statistics.items() if name in sheet}
+    metrics = metrics_table(steps[kept], {name: values[kept] for name, values in series.items()})
+    return {**tables, "metrics": metrics}, caveats
+
+
+def _own_returns(sheet: Sheet, column: str, fresh: np.ndarray, config: Mapping[str, Any]) -> np.ndarray:
+    """Return the mean of each evaluation's own episodes, for the `fresh` rows."""
+    means = sheet.numbers(column, optional=True)[fresh]
+    # The old API stack, which does not smooth evaluations, gives each mean under both names.
+    if _first(sheet, [column.replace("_return_", "_reward_")]) or not len(means):
+        return means
+    in_episodes = config.get("evaluation_duration_unit", "episodes") == "episodes"
+    episodes = np.full(len(means), (in_episodes and whole(config.get("evaluation_duration"))) or np.nan)
+    if _EVALUATED in sheet:
+        episodes = sheet.numbers_or_nan(_EVALUATED)[fresh]
+    due = np.arange(1, len(means) + 1) * (whole(config.get("evaluation_interval")) or 1)
+    counts = [sheet.numbers_or_nan(name)[fresh] for name in _ITERATIONS if name in sheet]
+    return own_means(means, episodes, config, is_unbroken=bool(counts) and bool((np.array(counts) == due).all()))

@@ -2,20 +2,24 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from rlcompare.errors import InputError
-from rlcompare.store import write
+from rlcompare.store import paths, write
 from rlcompare.store.importing import tasks
 from rlcompare.store.importing.grid import Grid
 from rlcompare.store.importing.log import TABLES, Log
+from rlcompare.store.importing.naming import FLAGS
+from rlcompare.store.importing.sources import Source, anonymous, without_path
 from rlcompare.store.importing.tasks import Placement
-from rlcompare.store.layout import Slot
+from rlcompare.store.layout import Slot, table_file
 from rlcompare.store.read import read_runs
-from rlcompare.store.schema import FINISHED, RUNNING
+from rlcompare.store.schema import FINISHED, KEYS, RUNNING
 
 ADDED, UNCHANGED, REPLACED, REPAIRED = "added", "unchanged", "replaced", "repaired"
 
@@ -26,8 +30,10 @@ class Record:
 
     row: dict[str, Any]
     placement: Placement
-    source: str
+    source: Source
     data_id: str
+    #: Whether its log itself says that it finished.
+    says_finished: bool
 
 
 def stored_records(store: Path) -> list[Record]:
@@ -36,24 +42,55 @@ def stored_records(store: Path) -> list[Record]:
     # An import that was killed while it wrote a run has left a row with no explanation. So has damage to the row.
     for row in runs[runs["protocol"].str.startswith("imported:") & runs["explanation"].notna()].to_dict("records"):
         if origin := json.loads(row["explanation"]).get("imported"):
-            records.append(Record(row, Placement(**origin["placement"]), origin["source"], origin["data_id"]))
+            placement, source = Placement(**origin["placement"]), Source.stored(origin, store)
+            records.append(Record(row, placement, source, origin["data_id"], origin.get("says_finished", False)))
     return records
 
 
-def record_of(log: Log, placement: Placement, data_id: str) -> Record:
-    names, end = log.names, Grid.of(log).end
-    source = f"{Path(log.path).resolve()} {log.part}".strip()
+def outrun(stored: Sequence[Record], new: Sequence[Placement]) -> Iterator[tuple[Log, Record, Record]]:
+    """Yield each stored run that these new seeds of its entry show to have stopped short, with its new record."""
+    budgets = {run.family: run.budget for run in sorted(new, key=lambda run: run.budget) if run.status == FINISHED}
+    olds = [old for old in stored if old.placement.budget < budgets.get(old.placement.family, 0)]
+    olds = [old for old in olds if write.is_whole(Path(old.row["path"]))]
+    logs = [_stored_log(old) for old in olds]
+    everyone = [*(old.placement for old in stored), *new]
+    placed = tasks.with_short_runs_counted(logs, list(map(Grid.of, logs)), [old.placement for old in olds], everyone)
+    for log, old, placement in zip(logs, olds, placed, strict=True):
+        if placement != old.placement:
+            yield log, old, record_of(log, placement, old.data_id, old.source)
+
+
+def _stored_log(record: Record) -> Log:
+    row, spec = record.row, json.loads(record.row["spec"])
+    tables = {table: write.read_table(table_file(Path(row["path"]), table)).drop(KEYS.names) for table in TABLES}
+    return Log(
+        row["protocol"].partition(":")[2],
+        record.source.name,
+        {name: table.to_pandas(integer_object_nulls=True) for name, table in tables.items()},
+        names={name: row[name] for name in FLAGS if pd.notna(row[name])},
+        settings=spec["settings"],
+        library_version=row["library_version"] if pd.notna(row["library_version"]) else None,
+        env_settings=spec["envs"][0]["kwargs"],
+        status=FINISHED if record.says_finished else None,
+        caveats=tuple(row["caveats"]),
+    )
+
+
+def record_of(log: Log, placement: Placement, data_id: str, source: Source) -> Record:
+    names, end = paths.map_texts(without_path, log.names), Grid.of(log).end
+    env_settings, settings = paths.map_texts(anonymous, [log.env_settings, log.settings])
     spec = {
         "libraries": [names["library"]],
         "algorithms": [names["algorithm"]],
-        "envs": [{"id": names["env"], "kwargs": log.env_settings, "wrappers": []}],
+        "envs": [{"id": names["env"], "kwargs": env_settings, "wrappers": []}],
         "seed": names["seed"],
         "steps": placement.budget,
         "evaluation": placement.evaluation,
-        "settings": log.settings,
+        "settings": settings,
         "native": {},
     }
-    origin = {"source": source, "data_id": data_id, "placement": asdict(placement)}
+    says_finished = log.status == FINISHED
+    origin = {**source.as_stored(), "data_id": data_id, "placement": asdict(placement), "says_finished": says_finished}
     finished = placement.status == FINISHED
     row = {
         **{"label": None, **names},
@@ -73,7 +110,7 @@ def record_of(log: Log, placement: Placement, data_id: str) -> Record:
             {"rows": [], "differences": [], "exceptions": {}, "source": None, "imported": origin}
         ),
     }
-    return Record(row, placement, source, data_id)
+    return Record(row, placement, source, data_id, says_finished)
 
 
 def is_damaged(store: Path, record: Record) -> bool:
@@ -89,12 +126,18 @@ def _train_seconds(log: Log) -> float | None:
     return next(map(float, seconds), None)
 
 
-def displaced(new: Sequence[Record], stored: Sequence[Record], force: bool) -> list[list[Record]]:
-    """Return, for each new run, the stored runs whose place it takes. Without `force` there may be none."""
+def displaced(
+    new: Sequence[Record], stored: Sequence[Record], again: Collection[str], force: bool
+) -> list[list[Record]]:
+    """Return, for each new run, the stored runs whose place it takes. Without `force` there may be none.
+
+    `again` has the ids of the stored runs that this import brings too.
+    """
     by_id = {old.placement.run_id: old for old in stored}
-    by_source: dict[str, list[Record]] = {}
+    by_place: dict[str, list[Record]] = {}
     for old in stored:
-        by_source.setdefault(old.source, []).append(old)
+        for place in old.source.places:
+            by_place.setdefault(place, []).append(old)
     firsts: dict[str, Record] = {}
     found = []
     for record in new:
@@ -103,7 +146,9 @@ def displaced(new: Sequence[Record], stored: Sequence[Record], force: bool) -> l
                 f"{first.source} and {record.source} hold different data for the same run: {_title(record)}. Import "
                 "one of them, or each by itself with its own --seed or --label."
             )
-        olds = [old for old in by_source.get(record.source, []) if _same_log(old, record)]
+        there = {old.placement.run_id: old for place in record.source.places for old in by_place.get(place, [])}
+        olds = [old for old in there.values() if _same_log(old, record)]
+        olds += [old for old in by_place.get(record.source.pooled_place or "", []) if old.placement.run_id not in again]
         if (same_id := by_id.get(record.placement.run_id)) and not any(old is same_id for old in olds):
             olds.append(same_id)
         if olds and not force:

@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,15 @@ import pandas as pd
 
 from rlcompare.errors import InputError
 from rlcompare.store.importing.log import Log, metrics_table
+from rlcompare.store.importing.monitors import by_run, frame_skip, is_named_for_evaluation, reset_steps, run_folder
 from rlcompare.store.importing.sheet import Header, Sheet, find_header
 from rlcompare.store.importing.sidecars import read_settings, seed_in, stated, take, whole
 
 COLUMNS = ("r", "l", "t")
 #: `make_vec_env` numbers the monitors of one run's environments.
 _NUMBERED = re.compile(r"\d+\.monitor\.csv")
+#: More than a monitor's line takes.
+_LINE_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -31,27 +35,67 @@ class _Monitor:
     caveats: tuple[str, ...]
 
 
-def read_folder(folder: Path, files: Sequence[Path], decimal: str | None) -> Iterator[Log]:
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said of files that do not say it themselves."""
+
+    decimal: str | None
+    env: str | None
+    frame_skip: int | None
+
+
+def read_files(files: Sequence[Path], hints: Hints, notify: Callable[[str], None]) -> Iterator[Log]:
+    """Yield the runs that these monitors and evaluations belong to."""
+    roots = {file: run_folder(file.parent) for file in files}
+    archives = defaultdict(list)
+    for file in (file for file in files if file.suffix == ".npz"):
+        archives[roots[file]].append(file)
+    named = {file for file in files if file.suffix != ".npz" and is_named_for_evaluation(file)}
+    trained = {roots[file] for file in files if file not in named}
+    kept = []
+    for file in files:
+        if (file in named and roots[file] in trained) or any(
+            _repeats(file, each, hints) for each in archives[roots[file]]
+        ):
+            notify(f"Left out {file}: it is the monitor of an evaluation environment.")
+        else:
+            kept.append(file)
+    for folder, own in by_run(kept).items():
+        yield from _read_folder(folder, own, set(files).difference(kept), hints)
+
+
+def _repeats(file: Path, archive: Path, hints: Hints) -> bool:
+    """Tell whether this is a monitor with the very episodes of these evaluations."""
+    if file.suffix == ".npz" or not (tables := _read_evaluations(archive, 1)):
+        return False
+    evaluated = tables["evaluations"]["episode_return"].to_numpy()
+    if file.stat().st_size > _LINE_BYTES * (len(evaluated) + 2):  # Spares a long training log a second reading.
+        return False
+    seen = _read_monitor(file, hints.decimal).episodes["episode_return"].to_numpy()
+    return len(seen) == len(evaluated) and len(set(seen)) > 1 and np.allclose(seen, evaluated)
+
+
+def _read_folder(folder: Path, files: Sequence[Path], left_out: Collection[Path], hints: Hints) -> Iterator[Log]:
     """Yield the runs that these files of one folder belong to: nearly always one."""
     archives = [file for file in files if file.suffix == ".npz"]
     numbered = {file for file in files if _NUMBERED.fullmatch(file.name)}
-    groups = [[_read_monitor(file, decimal)] for file in files if file not in numbered and file not in archives]
+    groups = [[_read_monitor(file, hints.decimal)] for file in files if file not in numbered and file not in archives]
+    beside = sorted(set(folder.glob("*monitor.csv")).difference(left_out))
     if numbered:  # One environment's episodes alone would be put at the wrong steps.
-        siblings = sorted(file for file in folder.iterdir() if _NUMBERED.fullmatch(file.name))
-        monitors = [_read_monitor(file, decimal) for file in siblings]
-        groups += [run for run in _by_run(monitors) if any(each.path in numbered for each in run)]
+        monitors = [_read_monitor(file, hints.decimal) for file in beside if _NUMBERED.fullmatch(file.name)]
+        groups += [run for run in _by_time(monitors) if any(each.path in numbered for each in run)]
     if len(groups) <= 1 and len(archives) <= 1:
         own = groups[0] if groups else []
         # A folder that holds one run stands for it, so that the run is known again when more of its files are named.
         standard = all(re.fullmatch(r"(\d+\.)?monitor\.csv|evaluations\.npz", file.name) for file in files)
-        alone = standard and (not own or len(own) == len(list(folder.glob("*monitor.csv"))))
-        yield _log(folder, folder if alone else files[0], own, archives[0] if archives else None)
+        alone = standard and (not own or len(own) == len(beside))
+        yield _log(folder, folder if alone else files[0], own, archives[0] if archives else None, hints)
     else:
-        yield from (_log(folder, group[0].path, group, None) for group in groups)
-        yield from (_log(folder, archive, [], archive) for archive in archives)
+        yield from (_log(folder, group[0].path, group, None, hints) for group in groups)
+        yield from (_log(archive.parent, archive, [], archive, hints) for archive in archives)
 
 
-def _by_run(monitors: Sequence[_Monitor]) -> list[list[_Monitor]]:
+def _by_time(monitors: Sequence[_Monitor]) -> list[list[_Monitor]]:
     """Group monitors by when they ran: a run with fewer environments leaves the rest of an earlier run's in place."""
     runs: list[list[_Monitor]] = []
     for monitor in monitors:
@@ -68,16 +112,22 @@ def _ran_together(monitors: Sequence[_Monitor]) -> bool:
     return not apart and len({monitor.env for monitor in monitors}) == 1
 
 
-def _log(folder: Path, path: Path, monitors: Sequence[_Monitor], archive: Path | None) -> Log:
+def _log(folder: Path, path: Path, monitors: Sequence[_Monitor], archive: Path | None, hints: Hints) -> Log:
     arguments, config = _zoo_settings(folder)
     env = arguments.get("env") or (monitors[0].env if monitors else _env_beside(folder))
-    skip = _frame_skip(config, env)
+    skip = frame_skip(config, env or hints.env, hints.frame_skip)
     tables = _read_evaluations(archive, skip) if archive else {}
     caveats = list(dict.fromkeys(caveat for monitor in monitors for caveat in monitor.caveats))
     if monitors:
+        if skip is None:
+            raise InputError(
+                f"{monitors[0].path} does not say whether it counts the agent's steps or each repeat of an action. "
+                "Give --frame-skip 4 if it is from SB3's make_atari_env, the number of repeats if it lay inside "
+                "another wrapper, or --frame-skip 1 if it lay outside them all, as VecMonitor does."
+            )
         tables["episodes"] = _episodes(monitors, skip)
         if skip > 1:
-            caveats.append(f"The monitor counts Atari frames; a training step was taken to be {skip} of them.")
+            caveats.append(f"The monitor counts frames; a training step was taken to be {skip} of them.")
     if len(monitors) > 1 and not arguments:
         caveats.append(
             "Numbered monitors were taken to be one run's parallel environments. If each is a run, name them "
@@ -93,13 +143,15 @@ def _log(folder: Path, path: Path, monitors: Sequence[_Monitor], archive: Path |
         str(path),
         tables,
         names=stated(algorithm=arguments.get("algo"), env=env, seed=whole(arguments.get("seed"), least=0)),
-        guesses=stated(library="sb3", seed=seed_in(f"{path.name} {folder.absolute().name}")),
+        guesses=stated(library="sb3", seed=seed_in(f"{path.name} {folder.absolute().name} {run_folder(folder).name}")),
+        other_paths=(str(archive.parent),) if archive and archive.parent != folder else (),
         settings=config,
         env_settings=env_settings,
         eval_settings=take(arguments, "eval_env_kwargs"),
         budget=whole(arguments.get("n_timesteps")) or configured_budget,
         eval_every=whole(arguments.get("eval_freq")),
         eval_episodes=whole(arguments.get("eval_episodes")) if whole(arguments.get("eval_freq")) else None,
+        reset_steps=reset_steps(env or hints.env, skip) if monitors and skip else 0,
         caveats=tuple(caveats),
     )
 
@@ -143,21 +195,12 @@ def _read_monitor(path: Path, decimal: str | None) -> _Monitor:
     )
 
 
-def _frame_skip(config: dict[str, Any], env: str | None) -> int:
-    """SB3 puts the monitor inside its Atari wrapper, where it sees every frame."""
-    wrappers = str(config.get("env_wrapper"))
-    if "AtariWrapper" not in wrappers and (config or "NoFrameskip" not in str(env)):
-        return 1
-    given = re.search(r"frame_skip\W+([1-9]\d*)", wrappers)
-    return int(given[1]) if given else 4
-
-
-def _episodes(monitors: Sequence[_Monitor], frame_skip: int) -> pd.DataFrame:
+def _episodes(monitors: Sequence[_Monitor], skip: int) -> pd.DataFrame:
     # A run's environments step together, so each one's own count tells the steps of all.
     tables = [
         monitor.episodes.assign(
-            step=monitor.episodes["episode_length"].cumsum() * len(monitors) // frame_skip,
-            episode_length=monitor.episodes["episode_length"] // frame_skip,
+            step=monitor.episodes["episode_length"].cumsum() * len(monitors) // skip,
+            episode_length=monitor.episodes["episode_length"] // skip,
         )
         for monitor in monitors
     ]
@@ -165,7 +208,7 @@ def _episodes(monitors: Sequence[_Monitor], frame_skip: int) -> pd.DataFrame:
     return episodes.assign(episode=np.arange(len(episodes)))
 
 
-def _read_evaluations(path: Path, frame_skip: int) -> dict[str, pd.DataFrame]:
+def _read_evaluations(path: Path, skip: int | None) -> dict[str, pd.DataFrame]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if not {"timesteps", "results"} <= set(archive):
@@ -195,7 +238,7 @@ def _read_evaluations(path: Path, frame_skip: int) -> dict[str, pd.DataFrame]:
         "step": np.repeat(steps, returns.shape[1]),
         "episode": np.tile(np.arange(returns.shape[1]), len(steps)),
         "episode_return": returns.ravel(),
-        **({} if lengths is None else {"episode_length": lengths.ravel() // frame_skip}),
+        **({} if lengths is None or not skip else {"episode_length": lengths.ravel() // skip}),
     }
     return {"evaluations": pd.DataFrame(evaluations), "metrics": metrics_table(steps, successes)}
 

@@ -17,7 +17,7 @@ COLUMNS = ("steps", "episodes", "elapsed", "mean", "median", "stdev", "max", "mi
 #: Arguments of the libraries' example scripts that say where or how loudly a run was made, not what it was.
 _INCIDENTAL = (
     r"outdir|out_dir|exp_id|gpu|device|log_?level|logger_level|logging_level|log_interval|render\w*|monitor|demo"
-    r"|profile|checkpoint_freq\w*|use_tensorboard"
+    r"|profile|checkpoint_freq\w*|use_tensorboard|host_?name|host|node_?name"
 )
 _SCRIPT = re.compile(
     r"\btrain_(a2c|a3c|acer|categorical_dqn|ddpg|dqn|drqn|iqn|nsq|pcl|ppo|rainbow|reinforce|soft_actor_critic|td3|trpo)"

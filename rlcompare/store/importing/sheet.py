@@ -68,6 +68,13 @@ def find_header(path: Path, known: Collection[str]) -> Header | None:
     return best
 
 
+def as_seen(text: str) -> str:
+    """Return text as it looks: any run of spaces is one plain space, and characters of no width are gone."""
+    text = re.sub(r"(?<![^\x00-\x7f])[\u200c\u200d]+", "", text)  # Elsewhere they shape emoji and Persian words.
+    kept = (char for char in text if char in "\n\t\u200c\u200d" or unicodedata.category(char) not in ("Cc", "Cf"))
+    return unicodedata.normalize("NFC", re.sub(r"[^\S\n]+", " ", "".join(kept)).strip())
+
+
 def _names(cells: Sequence[str]) -> list[str]:
     names = [re.sub(r"[\s-]+", "_", cell.strip().casefold()) for cell in cells]
     while names and not names[-1]:
@@ -130,6 +137,9 @@ class Sheet:
     def texts(self, name: str) -> pd.Categorical:
         texts = self.cells[name].dictionary_encode().to_pandas()
         return pd.Categorical(texts.map(partial(unicodedata.normalize, "NFC")))  # macOS stores accents apart.
+
+    def labels(self, name: str) -> pd.Categorical:
+        return pd.Categorical(self.texts(name).map(as_seen, na_action="ignore"))
 
     def blank(self, name: str) -> np.ndarray:
         return pc.is_in(pc.utf8_lower(self.cells[name]), pa.array(_NO_VALUE)).to_numpy()

@@ -1,14 +1,16 @@
 """Deciding which logs may be pooled and which may be ranked, as far as their files tell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from rlcompare.store import paths
 from rlcompare.store.importing.grid import OVERSHOOT, Grid, roundest
 from rlcompare.store.importing.log import MEANS_ONLY, Log
+from rlcompare.store.importing.sources import has_path
 from rlcompare.store.layout import digest
 from rlcompare.store.schema import FINISHED, INTERRUPTED
 
@@ -64,24 +66,42 @@ def place(logs: Sequence[Log], stored: Sequence[Placement]) -> list[Placement]:
         budgets[arena].update(filter(None, [budget]))
         intervals[arena].update(filter(None, [every]))
 
+    of_family: dict[str, set[int]] = defaultdict(set)
+    for old in stored:
+        of_family[old.family].add(old.budget)
+
     placed = {}
     for index in sorted(range(len(logs)), key=lambda index: (grids[index].end, grids[index].gap)):
         log, grid, arena = logs[index], grids[index], _arena(logs[index])
-        budget = log.budget or _adopt(budgets[arena], grid.end, grid.slack, grid.rounding)
+        budget = log.budget or _budget(grid, of_family[family_of(log)], budgets[arena])
         finished = grid.reaches(budget, log.eval_every) if log.budget else grid.evaluated or grid.end > 0
         # A run that finished a shorter budget has not finished this one; only an export's word is taken for it.
         stated = log.status if log.task or log.status != FINISHED else None
         status = stated or (FINISHED if finished else INTERRUPTED)
         evaluation = _evaluation(log, grid, intervals[arena])
         placed[index] = Placement(arena, family_of(log), log.names["seed"], budget, evaluation, status)
-    return _with_short_runs_counted(logs, grids, [placed[index] for index in range(len(logs))], stored)
+    runs = _with_gaps_forgiven(logs, [placed[index] for index in range(len(logs))])
+    return with_short_runs_counted(logs, grids, runs, stored)
 
 
-def _adopt(in_use: set[int], number: float, slack: float, rounding: float) -> int:
-    nearest = min(sorted(in_use), key=lambda used: abs(used - number), default=None)
-    if nearest is None or abs(nearest - number) > slack:
-        in_use.add(nearest := roundest(number, rounding))
-    return nearest
+def _budget(grid: Grid, of_family: set[int], in_use: set[int]) -> int:
+    """Seeds of one entry get more room: those with the longest episodes overshoot most, and may be the best."""
+    own = [budget for budget in of_family if abs(budget - grid.end) <= grid.slack]
+    budget = _nearest(own or filter(grid.ends_near, in_use), grid.end) or grid.rounded_end
+    of_family.add(budget)
+    in_use.add(budget)
+    return budget
+
+
+def _interval(grid: Grid, in_use: set[int]) -> int:
+    rounding = 0 if grid.regular else OVERSHOOT * grid.gap
+    near = (every for every in in_use if abs(every - grid.gap) <= _SAME_INTERVAL * grid.gap)
+    in_use.add(every := _nearest(near, grid.gap) or roundest(grid.gap, lambda each: abs(each - grid.gap) <= rounding))
+    return every
+
+
+def _nearest(numbers: Iterable[int], target: float) -> int | None:
+    return min(sorted(numbers), key=lambda number: abs(number - target), default=None)
 
 
 def _evaluation(log: Log, grid: Grid, intervals: set[int]) -> dict[str, Any]:
@@ -90,18 +110,35 @@ def _evaluation(log: Log, grid: Grid, intervals: set[int]) -> dict[str, Any]:
     steps = log.steps("evaluations")
     if not len(steps):
         return {}
-    rounding = 0 if grid.regular else OVERSHOOT * grid.gap
     usual_count = Counter(np.unique(steps, return_counts=True)[1].tolist()).most_common(1)[0][0]
     return {
-        "every": log.eval_every or _adopt(intervals, grid.gap, _SAME_INTERVAL * grid.gap, rounding),
+        "every": log.eval_every or _interval(grid, intervals),
         "episodes": log.eval_episodes if MEANS_ONLY in log.caveats else usual_count,
         # A mean over training that starts from the untrained policy is lower than one that starts later.
         "at_step_0": bool(steps[0] == 0),
-        **log.eval_settings,
+        # It is stored, and must still tell one file from another.
+        **paths.map_texts(lambda text: digest(text) if has_path(text) else text, log.eval_settings),
     }
 
 
-def _with_short_runs_counted(
+def _with_gaps_forgiven(logs: Sequence[Log], placed: Sequence[Placement]) -> list[Placement]:
+    """Keep a seed that has lost rows of one evaluation with the others. With few rows, it seems evaluated otherwise."""
+    entries: dict[tuple[str, int], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, run in enumerate(placed):
+        entries[run.family, run.budget][run.task_id].append(index)
+    runs = list(placed)
+    for groups in entries.values():
+        usual, *others = sorted(groups.values(), key=len, reverse=True)
+        full, evaluation = Counter(logs[usual[0]].steps("evaluations")), placed[usual[0]].evaluation
+        for index in (group[0] for group in others if len(group) == 1 < len(usual)):
+            own = Counter(logs[index].steps("evaluations"))
+            is_further_seed = all(placed[index].seed != placed[each].seed for each in usual)
+            if is_further_seed and own < full and len(full - own) == 1 and min(own, default=None) == min(full):
+                runs[index] = replace(placed[index], evaluation=evaluation)
+    return runs
+
+
+def with_short_runs_counted(
     logs: Sequence[Log], grids: Sequence[Grid], placed: Sequence[Placement], stored: Sequence[Placement]
 ) -> list[Placement]:
     """Put each run that stopped early with the other seeds of its entry, so that the survivors are not judged alone."""
