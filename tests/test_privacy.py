@@ -3,13 +3,19 @@
 import hashlib
 import json
 import platform
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
+import rlcompare
 from harness import QUICK, plan
 from rlcompare.runner.rows import planned_row
-from rlcompare.store import paths
+from rlcompare.store import paths, write
+from rlcompare.store.ablations import read_records, write_record
 from rlcompare.store.origin import StoredRun
+from rlcompare.studies.tuning.candidates import write_preset
 
 
 @pytest.fixture
@@ -77,3 +83,61 @@ def test_paths_become_relative_and_come_back_and_other_texts_stay(project, tmp_p
 )
 def test_running_text_loses_its_paths_and_the_hosts_name(project, text, expected):
     assert paths.anonymous(text.format(project=project)) == expected
+
+
+def told(folder, *secrets):
+    """Return the names of the files under a folder that hold any of the secrets."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    contents = {
+        file: str(write.read_table(file).to_pylist()).encode() if file.suffix == ".parquet" else file.read_bytes()
+        for file in files
+    }
+    return [file.name for file, content in contents.items() if any(str(each).encode() in content for each in secrets)]
+
+
+def test_a_check_that_fails_leaves_no_path_or_name_in_its_rows_logs_or_reports(tmp_path, monkeypatch):
+    (tmp_path / "reading.py").write_text(
+        "import glob, gymnasium, platform, warnings\n"
+        "class Reading(gymnasium.Wrapper):\n"
+        "    def __init__(self, env, file):\n"
+        "        super().__init__(env)\n"
+        "        self.file = file\n"
+        "    def step(self, action):\n"
+        "        warnings.warn(self.file)\n"
+        "        if glob.glob('checks/unfinished/*'):\n"
+        "            raise OSError(f'{platform.node()}:80 has no {self.file}')\n"
+        "        return super().step(action)\n"
+    )
+    env = {"id": "CartPole-v1", "wrappers": [{"reading.Reading": {"file": str(tmp_path / "data.csv")}}]}
+    experiment = {"algorithm": "ppo", "env": env, "steps": 32, "pass_criteria": {"min_return": 0}}
+    (suite := tmp_path / "suite.json").write_text(json.dumps({"reads": experiment}))
+    monkeypatch.chdir(tmp_path)
+    assert not rlcompare.check(suite, lib="sb3", seeds=1, progress=False).passed
+    assert told(tmp_path / "checks", "has no ./data.csv") != []
+    assert told(tmp_path / "checks", tmp_path, sys.prefix, *{f"{platform.node()}:80"} - {"localhost:80"}) == []
+
+
+def test_presets_and_the_records_of_ablations_have_relative_paths(project, tmp_path):
+    entry, _ = row_of(**{"native.sb3.file": f"{project}/a.csv"})
+    assert "./a.csv" in write_preset(entry, project / "presets", "").read_text()
+    write_record(project, {"id": "0" * 16, "library": f"sb3@{project}/fork"})
+    assert told(project, tmp_path) == []
+    (project / "ablations" / f"{'0' * 16}.json").write_text(json.dumps({"library": "sb3@/home/bob/fork"}))
+    assert read_records(project) == [{"library": "sb3@.../fork"}]
+
+
+def test_reports_and_exports_leave_out_what_an_earlier_release_stored(project):
+    store = shutil.copytree(Path(__file__).parent / "fixtures" / "format-1", project / "old")
+    for folder in store.glob("*/*/run.parquet"):
+        row = write.read_run(folder.parent)
+        spec = json.loads(row["spec"]) | {"init_from": "/home/bob/runs/policy.npz"}
+        host = row["host"] and json.dumps({**json.loads(row["host"]), "name": "bobs-laptop"})
+        error = row["error"] and "OSError (/home/bob/env.py, line 3)"
+        write.amend(folder.parent, spec=json.dumps(spec), host=host, caveats=["It read '/home/bob/a b/x'."])
+        write.amend(folder.parent, error=error)
+    (project / "out").mkdir()
+    rlcompare.report(store, "out/report.html")
+    rlcompare.export(store, "out/run.csv", table="run", notify=print)
+    rlcompare.export(store, "out/all.sqlite", notify=print)
+    assert sorted(told(project / "out", ".../policy.npz")) == ["all.sqlite", "report.html", "run.csv"]
+    assert told(project / "out", "/home/bob", "bobs-laptop") == []

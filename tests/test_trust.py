@@ -10,6 +10,7 @@ import rlcompare
 from harness import QUICK, cli
 from rlcompare import InputError
 from rlcompare.store import write
+from test_versions import sb3_checkout
 
 pytestmark = pytest.mark.xdist_group("trust")
 #: Stands in for any code: it leaves a mark, and is an environment too.
@@ -107,6 +108,21 @@ def test_a_wrapper_that_is_another_installed_callable_is_not_called(foreign, tmp
     with pytest.raises(InputError, match=r"no class of Gymnasium wrapper.*--allow tool\.touch"):
         rlcompare.evaluate(run)
     assert not (tmp_path / "mark").exists()
+
+
+def test_ones_own_policy_from_a_fork_is_played_in_that_fork_and_anothers_is_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with (sb3_checkout(tmp_path / "fork") / "__init__.py").open("a") as file:
+        file.write(f"\nopen({str(tmp_path / 'mark')!r}, 'w').close()\n")
+    rlcompare.run("ppo", "CartPole-v1", lib="sb3@fork", settings=QUICK["ppo"], **BRIEFLY)
+    (tmp_path / "mark").unlink()
+    with monkeypatch.context() as patch:
+        patch.setenv("RLCOMPARE_KEY", "the key of somebody else")
+        with pytest.warns(UserWarning, match="trained in sb3 checkout-"):
+            rlcompare.load_policy("results")
+    assert not (tmp_path / "mark").exists()
+    assert rlcompare.evaluate("results").attrs["caveats"] == []
+    assert (tmp_path / "mark").exists()
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from rlcompare.errors import DamageWarning
 from rlcompare.store.origin import anonymous_runs
+from rlcompare.store.paths import map_texts, relative, shortened
 from rlcompare.store.read import read_runs
 from rlcompare.store.write import replacing
 
@@ -26,14 +27,14 @@ def ablation_store(store: str | os.PathLike[str]) -> Path:
 def write_record(store: Path, record: Mapping[str, Any]) -> None:
     ablation_store(store).mkdir(parents=True, exist_ok=True)
     with replacing(ablation_store(store) / f"{record['id']}.json") as file:
-        file.write(json.dumps(record, indent=1).encode())
+        file.write(json.dumps(map_texts(relative, record), indent=1).encode())
 
 
 def read_records(store: str | os.PathLike[str]) -> list[dict[str, Any]]:
     records = []
     for file in sorted(ablation_store(store).glob(_RECORDS)):
         try:
-            records.append(json.loads(file.read_bytes()))
+            records.append(map_texts(shortened, json.loads(file.read_bytes())))  # An earlier release kept paths.
         except (OSError, ValueError):
             problem = f"{file} is damaged, and is left out. The same `rlcompare ablate` writes it again."
             warnings.warn(problem, DamageWarning, stacklevel=1)

@@ -9,9 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from rlcompare.errors import InputError
 from rlcompare.keys import keyed_digest
+from rlcompare.spec.preset_files import is_config_path
 from rlcompare.store import paths
-from rlcompare.store.write import read_run
+from rlcompare.store.write import UNREADABLE, read_run
 
 #: The key in a row's `explanation`.
 ORIGIN = "origin"
@@ -52,7 +54,10 @@ class StoredRun:
     @classmethod
     def read(cls, folder: str | Path, row: Mapping[str, Any] | None = None) -> "StoredRun":
         """`row` is the folder's own, if it has been read already."""
-        row = row or read_run(Path(folder))
+        try:
+            row = row or read_run(Path(folder))
+        except UNREADABLE:
+            raise InputError(f"The run in {folder} is damaged. The same `rlcompare run` trains it again.") from None
         origin = json.loads(row["explanation"] or "{}").get(ORIGIN, {})
         changed = origin.get("paths", [])
         spec, native = paths.absolute([json.loads(row[column] or "{}") for column in ("spec", "native")], changed)
@@ -64,12 +69,12 @@ def anonymous_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """Return rows fit to be passed on. Those that an earlier release wrote hold a host's name and absolute paths."""
     runs = runs.copy()
     unsigned = ~runs["explanation"].fillna("").str.contains(f'"{ORIGIN}": {{', regex=False)
-    changes = {"host": _anonymous_host, "error": paths.anonymous}
+    changes = {"host": _anonymous_host, "error": paths.anonymous, "label": _anonymous_label}
     for column, change in (changes | dict.fromkeys(("spec", "native", "explanation"), _anonymous_json)).items():
         texts = runs.loc[runs[column].notna() & (unsigned | (column in changes)), column]
         if different := {text: new for text in texts.unique() if (new := change(text)) != text}:
             runs.loc[texts.index, column] = [different.get(text, text) for text in texts]
-    runs["caveats"] = [each if each is None else [_shortened(text) for text in each] for each in runs["caveats"]]
+    runs["caveats"] = [each if each is None else [paths.shortened(text) for text in each] for each in runs["caveats"]]
     return runs
 
 
@@ -78,10 +83,10 @@ def _anonymous_host(text: str) -> str:
     return json.dumps({"machine": machine_id(host.pop("name")), **host}) if "name" in host else text
 
 
+def _anonymous_label(label: str) -> str:
+    """`ablate` labels a side with the path of its config."""
+    return paths.shortened(label) if label.startswith("/") and is_config_path(label) else label
+
+
 def _anonymous_json(text: str) -> str:
-    return json.dumps(paths.map_texts(_shortened, json.loads(text))) if "/" in text else text
-
-
-def _shortened(value: str) -> str:
-    """Quoted, so that a value which is one path counts as one whatever spaces it has."""
-    return paths.without_paths(f'"{value}"')[1:-1] if "/" in value else value
+    return json.dumps(paths.map_texts(paths.shortened, json.loads(text))) if "/" in text else text

@@ -79,6 +79,11 @@ def without_paths(text: str) -> str:
     return text
 
 
+def shortened(value: str) -> str:
+    """Do the same to a value, which counts as one path whatever spaces it has if it begins as one."""
+    return without_paths(f'"{value}"')[1:-1] if "/" in value else value
+
+
 def anonymous(text: str) -> str:
     """Return an error or a log with no absolute path, and without this machine's name."""
     text = without_paths(text)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from rlcompare.store import claims
 from rlcompare.store.layout import BEST_POLICY_FILE, FORCED_FILE, POLICY_FILE, SNAPSHOT_FILE, Slot, table_file
+from rlcompare.store.paths import anonymous, map_texts, shortened
 from rlcompare.store.schema import FINISHED, FORMAT_VERSION, KEYS, OWN_PROTOCOL, SCHEMAS
 
 #: What reading a missing or damaged table raises.
@@ -56,6 +57,8 @@ def write_table(folder: Path, table: str, keys: Mapping[str, Any], columns: Mapp
 
 
 def write_run(folder: Path, row: Mapping[str, Any]) -> None:
+    """An error or a caveat may quote anything, so paths are taken out of them here."""
+    row = {**row, "error": map_texts(anonymous, row.get("error")), "caveats": map_texts(shortened, row.get("caveats"))}
     write_table(
         folder, "run", row, {name: [value] for name, value in {**row, "format_version": FORMAT_VERSION}.items()}
     )

@@ -1,7 +1,9 @@
 """From a stored run's row to a job that rebuilds its agent, to act and not to learn."""
 
+from contextlib import suppress
 from typing import Any
 
+from rlcompare.adapter.declaration import Library
 from rlcompare.errors import InputError
 from rlcompare.plan.translation import translate
 from rlcompare.registry import algorithms_of, discover, installed_versions
@@ -13,9 +15,9 @@ from rlcompare.studies.trust import Trust
 
 
 def acting_job(saved: SavedPolicy, trust: Trust) -> dict[str, Any]:
-    """The builder comes from the installed plugin, never from a path in the row. The caller checks the job's "env"."""
+    """The builder comes from the installed plugin. It is for the caller to check the job's "env" against `trust`."""
     row, spec = saved.row, saved.run.spec
-    (library,) = discover().select([spec["libraries"][0].partition("@")[0]])
+    library = _library(spec["libraries"][0], trust)
     if not (algorithm := algorithms_of(library).get(row["algorithm"])):
         raise InputError(f"The policy is of {row['algorithm']}, which the installed plugin of {library.name} lacks.")
     trust.require_agent(library)
@@ -40,3 +42,12 @@ def acting_job(saved: SavedPolicy, trust: Trust) -> dict[str, Any]:
         "device": "cpu",
         **{key: spec[key] for key in ("seed", "steps", "evaluation", "settings")},
     }
+
+
+def _library(title: str, trust: Trust) -> Library:
+    """A fork's policy acts as it should only in that fork. The plain library stands in if that is gone, or in doubt."""
+    registry = discover()
+    if "@" in title and trust.permits(title):
+        with suppress(InputError):
+            return registry.select([title])[0]
+    return registry.select([title.partition("@")[0]])[0]

@@ -41,6 +41,9 @@ class Trust:
     run: StoredRun
     allow: Names | None = None
 
+    def permits(self, name: str) -> bool:
+        return self.run.is_from_here or self._is_allowed(name)
+
     def require_agent(self, library: Library) -> None:
         """Call this before the run's agent is built again in `library`."""
         self._require(self._of_installing(library), self._of_values(self.run.native))

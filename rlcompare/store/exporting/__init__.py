@@ -15,6 +15,7 @@ from rlcompare.errors import InputError, suggestion
 from rlcompare.store.exporting import curves, tables
 from rlcompare.store.exporting.folders import write_folder
 from rlcompare.store.layout import DEFAULT_STORE, FINISHED_FOLDER, UNFINISHED_FOLDER
+from rlcompare.store.origin import anonymous_runs
 from rlcompare.store.read import read_runs
 from rlcompare.store.schema import FINISHED, KEYS, OWN_PROTOCOL, SCHEMAS
 from rlcompare.store.write import replacing
@@ -54,7 +55,7 @@ def export(
         path.is_relative_to(Path(store).expanduser().resolve() / part) for part in (FINISHED_FOLDER, UNFINISHED_FOLDER)
     ):
         raise InputError(f"{output} lies among the store's own runs. Choose another place.")
-    runs = _chosen(read_runs(store), library=library, algorithm=algorithm, env=env, seed=seed)
+    runs = _chosen(anonymous_runs(read_runs(store)), library=library, algorithm=algorithm, env=env, seed=seed)
 
     unfinished = int((runs["status"] != FINISHED).sum())
     fate = "are marked in the column 'status'" if format in ("csv", "sqlite") else "were left out"

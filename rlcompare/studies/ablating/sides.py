@@ -20,6 +20,7 @@ from rlcompare.spec.preset_files import is_config_path
 from rlcompare.spec.request import Names, Request, make_request
 from rlcompare.spec.study import Study, listed
 from rlcompare.store.origin import StoredRun
+from rlcompare.store.paths import relative
 from rlcompare.store.schema import OWN_PROTOCOL
 from rlcompare.studies.trust import Trust
 
@@ -94,7 +95,7 @@ def _configured(
         )
     made.require_supported()
     (entry,) = made.entries
-    name = entry.label or (config if isinstance(config, str) else letter)
+    name = entry.label or (relative(config) if isinstance(config, str) else letter)
     return Side(name, replace(entry, label=name), request)
 
 

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from rlcompare.store.paths import anonymous, map_texts, relative
 from rlcompare.store.write import replacing
 from rlcompare.studies.checking.baseline import Verdict
 from rlcompare.studies.checking.cases import APPLIED, BLOCKED, NOT_APPLIED, Case
@@ -105,7 +106,7 @@ class Check:
             test = ElementTree.SubElement(suite, "testcase", names, time=f"{outcome.train_seconds:.3f}")
             if outcome.status in (FAILED, CANNOT_RUN):
                 tag = "failure" if outcome.status == FAILED else "error" if self.counts_against(outcome) else "skipped"
-                ElementTree.SubElement(test, tag, message=_xml(f"{outcome.status}: {outcome.reason}"))
+                ElementTree.SubElement(test, tag, message=_xml(anonymous(f"{outcome.status}: {outcome.reason}")))
             lines = [
                 *(f"{name}: {got}, required {wanted}" for name, got, wanted in outcome.figures()),
                 *outcome.notes(),
@@ -119,8 +120,10 @@ class Check:
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
+        written = self.to_dict()
+        written["results"] = [row | {"reason": map_texts(anonymous, row["reason"])} for row in written["results"]]
         for name, content in (
-            (JSON_FILE, json.dumps(self.to_dict(), indent=2).encode()),
+            (JSON_FILE, json.dumps(map_texts(relative, written), indent=2).encode()),
             (JUNIT_FILE, self.to_junit()),
         ):
             with replacing(folder / name) as file:
@@ -129,4 +132,4 @@ class Check:
 
 def _xml(text: str) -> str:
     """XML cannot hold most control characters, which a library's coloured error messages have."""
-    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text)
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", relative(text))

@@ -12,6 +12,7 @@ from rlcompare.errors import InputError
 from rlcompare.plan import Entry
 from rlcompare.plan.variants import portable_settings, replanned
 from rlcompare.registry import discover
+from rlcompare.store.paths import map_texts, relative
 from rlcompare.store.write import replacing
 
 
@@ -47,6 +48,6 @@ def write_preset(entry: Entry, folder: Path, origin: str) -> Path:
     yaml.default_flow_style = None
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
-        file.write(f"# For {entry.library.title} on {entry.env.id}: {origin}\n".encode())
-        yaml.dump({key: value for key, value in preset.items() if value}, file)
+        file.write(f"# For {relative(entry.library.title)} on {entry.env.id}: {origin}\n".encode())
+        yaml.dump({key: map_texts(relative, value) for key, value in preset.items() if value}, file)
     return path
