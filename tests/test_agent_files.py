@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from harness import plan
@@ -119,3 +120,21 @@ def test_a_file_trains_and_its_sampled_evaluation_repeats(file, data, env):
     training.run()
     assert NO_UPDATE not in training.record.caveats
     assert training.score() == training.score()
+
+
+@pytest.mark.built
+@pytest.mark.parametrize("episodes", [10, 40])
+def test_an_old_files_trpo_steps_by_the_mean_divergence_that_it_names(file, episodes):
+    data = {"type": "trpo_agent", "network": [], "learning_rate": 0.01, "update_mode": {"batch_size": episodes}}
+    env = {"id": "toys:Cues-v0", "max_episode_steps": 8}
+    training = Training(plan(file(data | {"ls_max_iterations": 1}), env, steps=8 * episodes).entries[0].run(0).job)
+
+    def log_chances():
+        """In each of the eight states, which every episode passes through."""
+        saved = training.agent.save()
+        (matrix,), (bias,) = ([saved[name] for name in saved if name.endswith(end)] for end in ("weights:0", "bias:0"))
+        return (logits := matrix[:8] + bias) - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+
+    before = log_chances()
+    training.run()
+    assert (np.exp(before) * (before - log_chances())).sum(axis=1).mean() == pytest.approx(0.01, rel=0.25)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from copy import deepcopy
+from functools import partial
 from typing import Any, Callable
 
 from rlcompare import RunError, Setup, initial_layers, value_at
@@ -33,12 +35,16 @@ def on_policy(setup: Setup) -> TensorforceAgent:
 
 
 def trpo(setup: Setup) -> TensorforceAgent:
-    # Its divergence is a sum over the batch and a mean over the action's values, and its rate is the root of that.
     loop, options = setup.native["loop"], setup.native["optimizer"]["optimizer"]
     scale = loop["rollout_steps"] / _action_values(setup)
-    options.setdefault("learning_rate", (loop["max_kl"] * scale) ** 0.5)
-    options.setdefault("cg_damping", min(1.0, loop["cg_damping"] * scale))
+    for name, value in _natural_gradient(loop["max_kl"], loop["cg_damping"], scale).items():
+        options.setdefault(name, value)
     return on_policy(setup)
+
+
+def _natural_gradient(kl: float, damping: float, scale: float) -> dict[str, float]:
+    """Its divergence is a sum over the batch and a mean over the action's values, and its rate is the root of that."""
+    return {"learning_rate": (kl * scale) ** 0.5, "cg_damping": min(1.0, damping * scale)}
 
 
 def reinforce(setup: Setup) -> TensorforceAgent:
@@ -73,7 +79,27 @@ def from_file(setup: Setup) -> TensorforceAgent:
         raise RunError("This algorithm runs an agent file of Tensorforce's. Give that file's path as ALGO.")
     native.setdefault("max_episode_timesteps", envs.episode_limit or _EPISODE_STEPS)
     states, actions = _space(envs.observation_space, bounded=True), _space(envs.action_space, bounded=True)
-    return TensorforceAgent(_create(setup, states=states, actions=actions, **native), envs)
+    lengths = _follow_batches(native)
+    agent = TensorforceAgent(_create(setup, states=states, actions=actions, **native), envs)
+    agent.latest_lengths = lengths
+    return agent
+
+
+def _follow_batches(native: dict[str, Any]) -> deque[int]:
+    """Size the step of a 0.4 file's TRPO by the episodes of each batch. Return where their lengths are to go."""
+    step = native.get("optimizer")
+    step = step.get("optimizer") if isinstance(step, dict) else None
+    if not isinstance(step, dict) or "mean" not in step:
+        return deque(maxlen=0)
+    mean, episodes = step.pop("mean"), native["update"]["batch_size"]
+    lengths: deque[int] = deque(maxlen=episodes)
+
+    def read(name: str) -> float:
+        return _natural_gradient(scale=sum(lengths), **mean)[name]
+
+    for name, most in _natural_gradient(scale=episodes * native["max_episode_timesteps"], **mean).items():
+        step.setdefault(name, {"type": Followed, "read": partial(read, name), "bounds": (0, most)})
+    return lengths
 
 
 def _general(setup: Setup, buffer_observe: str | int, **own: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Callable
@@ -24,6 +25,8 @@ class TensorforceAgent(Agent):
 
     def __init__(self, agent: Any, envs: Environments) -> None:
         self.agent, self._envs, self._all = agent, envs, np.arange(envs.count)
+        #: Of the episodes that have ended, for a builder that needs them. One is here before the update that it brings.
+        self.latest_lengths: deque[int] = deque(maxlen=0)
         model = agent.model
         self.has_target = model.separate_baseline and model.baseline_objective is None and not model.advantage_in_loss
         for name in ("act", "observe", "update"):
@@ -40,6 +43,7 @@ class TensorforceAgent(Agent):
         """Learn from a step, and return what to act on next."""
         at_limit = self.lengths() + 1 >= (self.agent.max_episode_timesteps or np.inf)
         terminal = np.where(step.terminated, TERMINATED, np.where(step.truncated | at_limit, ABORTED, GOES_ON))
+        self.latest_lengths.extend((self.lengths()[terminal != GOES_ON] + 1).tolist())
         self.agent.observe(step.rewards, terminal, self._all)
         is_cut = at_limit & ~step.terminated & ~step.truncated
         if is_cut.any() and self._envs.count > 1:

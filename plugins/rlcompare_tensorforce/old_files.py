@@ -127,9 +127,9 @@ def _policy_gradient(kind: str, file: _Spec, layers: list[Any]) -> dict[str, Any
         objective["clipping_value"] = file.optional("likelihood_ratio_clipping")
         step = {
             "type": "natural_gradient",
-            "learning_rate": file.number("learning_rate", 1e-3),
             "cg_max_iterations": file.count("cg_max_iterations", 20),
-            "cg_damping": file.number("cg_damping", 1e-3),
+            # They were of the mean divergence then. The builder converts them for each batch.
+            "mean": {"kl": file.number("learning_rate", 1e-3), "damping": file.number("cg_damping", 1e-3)},
         }
         tries = file.count("ls_max_iterations", 10)
         optimizer = {"type": "linesearch_step", "optimizer": step, "max_iterations": tries, "backtracking_factor": 0.5}
