@@ -87,6 +87,10 @@ def test_an_id_comes_before_its_family():
     assert settings("ppo", "InvertedPendulum-v5")["gamma"] == 0.99
 
 
+def test_a_preset_applies_when_the_environment_is_named_with_its_module():
+    assert settings("ppo", "gymnasium:CartPole-v1") == settings("ppo", "CartPole-v1")
+
+
 def test_ataris_presets_leave_its_ram_alone():
     assert settings("ppo", {"id": "PongNoFrameskip-v4", "kwargs": {"obs_type": "ram"}})["hidden_sizes"] == [64, 64]
 

@@ -89,7 +89,7 @@ class Catalog:
             return (choice.preset, *choice.layers)
         presets = self._defaults(choice.algorithm)
         # Presets for Atari are made for its screen, and would not suit its RAM.
-        for key in (env.id, env.family if env.images or env.family != "Atari" else None):
+        for key in (env.id, env.id.rpartition(":")[2], env.family if env.images or env.family != "Atari" else None):
             for name, preset in presets:
                 if key in preset.default_for:
                     return (Sourced(preset, f"The preset {name}", is_preset=True), *choice.layers)
