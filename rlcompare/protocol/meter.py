@@ -17,6 +17,7 @@ from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.preprocessing import RewardFilter
 from rlcompare.protocol.seeding import TRAINING, derived_seed
 from rlcompare.protocol.stepping import call, together
+from rlcompare.protocol.support import Support
 from rlcompare.protocol.task import Task, is_finite, require_finite
 from rlcompare.protocol.workers import serve_workers
 
@@ -28,7 +29,10 @@ _EPISODE_COLUMNS = {
     "success": "b",  # -1 where the environment does not say.
     "train_seconds": "d",
 }
-_STATE = ("steps", "action_space", "rewards", "_begun", "_returns", "_lengths", "_is_new", "_episodes", "_raw")
+_STATE = (
+    *("steps", "action_space", "rewards", "support"),
+    *("_begun", "_returns", "_lengths", "_is_new", "_episodes", "_raw"),
+)
 _ALL = slice(None)
 
 #: The meter that stands in for the pickled one while an agent is unpickled.
@@ -64,6 +68,8 @@ class Meter(Environments):
         self._life_ends = job["settings"].get("end_on_life_loss", False)
         self._can_copy, self._can_replay = not (job["isolate"] or task.is_shared), not task.is_shared
         self.rewards = RewardFilter(self.count, job["settings"])
+        is_categorical = {"value_min", "value_max", "gamma"} <= job["settings"].keys()
+        self.support = Support(self.count, job["settings"]) if is_categorical else None
         self._begun, self._returns, self._lengths = [0] * self.count, [0.0] * self.count, [0] * self.count
         #: Whether the agent has yet to act in what is, to it, a new episode.
         self._is_new = np.ones(self.count, bool)
@@ -134,7 +140,10 @@ class Meter(Environments):
             following = observations.copy()
         if self._truncation_ends:
             terminated = ended
-        return Step(observations, self.rewards(rewards, ended, rows), terminated, ended > terminated, following)
+        rewards = self.rewards(rewards, ended, rows)
+        if self.support:
+            self.support.add(indices, rewards.tolist(), ended.tolist())
+        return Step(observations, rewards, terminated, ended > terminated, following)
 
     def safe_point(self) -> None:
         if self.snapshot_due():

@@ -102,6 +102,8 @@ class Training:
         self._evaluate()
         if self._digest() == self.record.initial_weights:
             self.record.note(NO_UPDATE)
+        if self.meter.support and (caveat := self.meter.support.caveat()):
+            self.record.note(caveat)
         close(self.task.training_instances)
 
     def score(self) -> list[Episode]:
