@@ -12,14 +12,14 @@ from typing import Any
 _START = r"""(?<![^\s@=,'"(\[])"""
 _ABSOLUTE = re.compile(_START + r"/(?=[^/\s])")
 _RELATIVE = re.compile(_START + r"(~|\.|\.\.(?:/\.\.)*)(?=/|$)")
-#: Where a path can begin in running text: not within a URL, a fraction or a relative path. A colour may come before.
-_OUTSIDE_NAMES = r"(?:(?<![\w./~>)\]}-])|(?<=:/{2})|(?<=\[\dm)|(?<=\[\d\dm))"
-_ROOT = r"/(?!(?:dev|proc|sys)/)"
+#: A path's first slash in running text: not within a URL, a fraction or a relative path. A colour may come before.
+#: Each pattern begins with a plain character and then looks back, which is far quicker on a long log.
+_ROOT = r"/(?:(?<![\w./~>)\]}-]/)|(?<=:///)|(?<=\[\dm/)|(?<=\[\d\dm/))(?!(?:dev|proc|sys)/)"
 #: The folders of an installed module, of a path in quotes, which may hold spaces, and of any other.
 _FOLDERS = (
-    re.compile(rf"{_OUTSIDE_NAMES}/(?:[\w.@+~-]+/)*?(?=(?:site|dist)-packages/)"),
-    re.compile(rf"""(?<=['"]){_ROOT}(?:[^/'"\n]*[^/'"\s]/)+(?=[^/'"\n]+/?['"])"""),
-    re.compile(rf"{_OUTSIDE_NAMES}{_ROOT}(?:[\w.@+~-]+/)+(?=[\w.])"),
+    re.compile(rf"{_ROOT}(?:[\w.@+~-]+/)*?(?=(?:site|dist)-packages/)"),
+    re.compile(rf"""{_ROOT}(?<=['"]/)(?:[^/'"\n]*[^/'"\s]/)+(?=[^/'"\n]+/?['"])"""),
+    re.compile(rf"{_ROOT}(?:[\w.@+~-]+/)+(?=[\w.])"),
 )
 
 
@@ -73,7 +73,7 @@ def without_paths(text: str) -> str:
     known = {folder: name for folder, name in _known_folders() if folder and name in (".", "~")}
     known |= {str(Path(sysconfig.get_path(kind)).parent): "..." for kind in ("purelib", "stdlib")}
     for folder in sorted(known, key=len, reverse=True):
-        text = re.sub(rf"{_OUTSIDE_NAMES}{re.escape(folder)}(?![\w@+~-]|\.\w)", known[folder], text)
+        text = re.sub(rf"{_ROOT}{re.escape(folder[1:])}(?![\w@+~-]|\.\w)", known[folder], text)
     for pattern in _FOLDERS:
         text = pattern.sub(".../", text)
     return text
@@ -89,7 +89,7 @@ def anonymous(text: str) -> str:
     text = without_paths(text)
     for name in dict.fromkeys((platform.node(), platform.node().partition(".")[0])):
         if len(name) > 1 and name != "localhost":
-            text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "<host>", text)
+            text = re.sub(rf"{re.escape(name)}(?<![\w-].{{{len(name)}}})(?![\w-])", "<host>", text)
     return text
 
 
