@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: demo test test-docs test-learning test-environments test-slurm test-installed probe traces check lint benchmark benchmark-training benchmark-overheads
+.PHONY: demo test test-docs test-learning test-environments test-slurm test-installed probe traces check lint benchmark benchmark-training benchmark-overheads benchmark-answers
 
 demo: $(READY)  ## The main job
 	$(BIN)/rlcompare run --lib sb3 ppo CartPole-v1
@@ -61,6 +61,9 @@ benchmark-overheads: $(READY)  ## Each command, the stepping of environments, sn
 	$(BIN)/python benchmarks/long_runs.py snapshots
 	$(BIN)/python benchmarks/long_runs.py memory
 
+benchmark-answers: $(READY) .venv-adastop/.installed  ## Seeds and runs to an answer, beside AdaStop; STORES adds real curves
+	PYTHONPATH=.venv-adastop $(BIN)/python benchmarks/runs_to_answer.py $(STORES)
+
 $(READY): pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
@@ -71,4 +74,9 @@ $(READY): pyproject.toml constraints.txt
 	test -d .venv-zoo || $(PYTHON) -m venv .venv-zoo
 	.venv-zoo/bin/pip install --quiet "gymnasium[mujoco]" \
 		$$(grep -iE '^(rl-zoo3|stable_baselines3|torch|numpy|gymnasium|ale-py|mujoco|opencv-python-headless)==' constraints.txt)
+	touch $@
+
+# AdaStop is plain Python, and all that it imports is in .venv already.
+.venv-adastop/.installed: constraints.txt | $(READY)
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv-adastop --constraint constraints.txt adastop
 	touch $@

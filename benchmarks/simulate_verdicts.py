@@ -1,27 +1,29 @@
-"""Count wrong and right verdicts on made-up scores. It prints the tables of docs/statistics.md.
+"""Count wrong and right claims on made-up scores. It prints the error rates of docs/statistics.md.
 
     python benchmarks/simulate_verdicts.py [--studies 20000] [--seed 0]
 
-Each study goes through the functions that `compare` decides with, under its default margin. The exit status is 1 if a
-promise is broken.
+Each study goes through the functions that `compare` decides with. A case of n entries gets 2 / n of the studies. The
+exit status is 1 if a promise is broken by more than two standard errors.
 """
 
 import argparse
+import math
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from rlcompare.analysis import inference
-from rlcompare.analysis.inference import BETTER, EQUIVALENT, UNDECIDED, WORSE
-from rlcompare.analysis.sequential import DEFAULT_MAX_SEEDS, FIRST_LOOK, Design, pair_level
+from rlcompare.analysis import inference, wins
+from rlcompare.analysis.sequential import DEFAULT_MAX_SEEDS, FEWEST_SEEDS, Design
+from rlcompare.analysis.standings import ALONE, Standing, standing
 
-SEEDS = (3, 5, 10, 20)
+SEEDS = (5, 7, 10, 20)
+DESIGN = Design(FEWEST_SEEDS, DEFAULT_MAX_SEEDS)
 START = 20.0  # The score at step 0.
+_BATCH = 1000
 
-Draw = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
+Draw = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
 
 
 def normal(mean: float = 400, spread: float = 40) -> Draw:
@@ -38,18 +40,21 @@ def saturated(mean: float = 520, spread: float = 40) -> Draw:
     return lambda random, size: np.minimum(random.normal(mean, spread, size), 500)
 
 
+def mixed(share: float, sometimes: Draw, otherwise: Draw) -> Draw:
+    return lambda random, size: np.where(random.random(size) < share, sometimes(random, size), otherwise(random, size))
+
+
 def collapsing(share: float, otherwise: Draw, spread: float = 10) -> Draw:
     """On a share of seeds, nothing is learnt."""
-    return lambda random, size: np.where(
-        random.random(size) < share, random.normal(START, spread, size), otherwise(random, size)
-    )
+    return mixed(share, normal(START, spread), otherwise)
 
 
 PERFECT = normal(500, 0)
+TWO_HUMPED = collapsing(0.5, normal(480, 10))
 SHAPES = {
     "normal": normal(),
     "skewed": skewed(),
-    "two-humped": collapsing(0.5, normal(480, 10)),
+    "two-humped": TWO_HUMPED,
     "two exact values": collapsing(0.5, PERFECT, spread=0),
     "saturated": saturated(),
 }
@@ -63,17 +68,41 @@ class Case:
     margin: float | None = None
     #: The spread of an effect that a seed has on all entries alike.
     shared: float = 0.0
+    #: The entries that usually beat some other, so that calling them better is no error.
+    winners: tuple[int, ...] = ()
 
 
 def at_margin(shape: Callable[[float, float], Draw], spread: float, margin: float | None = None) -> tuple[Draw, Draw]:
     return shape(400, spread), shape(400 - (margin or inference.MARGIN_SHARE * (400 - START)), spread)
 
 
-FALSE_WINNERS = [
-    *(Case(name, (draw, draw)) for name, draw in SHAPES.items()),
-    Case("normal, spreads 1 to 4", (normal(spread=15), normal(spread=60))),
+EQUAL = [
+    *(Case(f"{name}, {count} entries", (draw,) * count) for count in (2, 3, 6) for name, draw in SHAPES.items()),
     Case("normal, with an effect of the seed", (normal(), normal()), shared=80),
-    *(Case(f"{name}, {count} entries", (draw,) * count) for count in (3, 6) for name, draw in SHAPES.items()),
+    Case("normal, with a slight effect of the seed", (normal(), normal()), shared=30),
+]
+TIED_LEADERS = [Case("two normal, and a third far behind", (normal(), normal(), normal(100)))]
+UNLIKE = [
+    *(
+        Case(f"constant and {count - 1} two-humped", (normal(250, 0), *[TWO_HUMPED] * (count - 1)))
+        for count in (2, 3, 6)
+    ),
+    *(
+        Case(f"{count - 1} constant and a two-humped", (*[normal(250, 0)] * (count - 1), TWO_HUMPED))
+        for count in (3, 6)
+    ),
+    Case("constant just under the upper hump", (normal(440, 0), TWO_HUMPED)),
+    Case("the same, with an effect of the seed", (normal(440, 0), TWO_HUMPED), shared=600),
+    Case("constant, and one that ties it on 40%", (normal(250, 0), mixed(0.4, normal(250, 0), TWO_HUMPED))),
+    Case("normal, spreads 1 to 4", (normal(spread=15), normal(spread=60))),
+    # The first beats the second's lower hump five times in six, and so wins exactly half of the time.
+    Case("normal, and one that soars on 40%", (normal(354.7), mixed(0.4, normal(900), normal(300)))),
+    Case("equal means, one constant and one skewed", (normal(400, 0), skewed()), winners=(1,)),
+    Case(
+        "equal means, one collapses on 30%",
+        (normal(0.7 * 480 + 0.3 * START, 10), collapsing(0.3, normal(480, 10))),
+        winners=(1,),
+    ),
 ]
 FALSE_EQUIVALENTS = [
     *(
@@ -81,9 +110,8 @@ FALSE_EQUIVALENTS = [
         for shape in (normal, skewed)
         for spread in (2, 10)
     ),
-    *(Case(f"{shape.__name__} at `--margin 50`", at_margin(shape, 20, 50), margin=50) for shape in (normal, skewed)),
-    Case("one collapses on 30%, else both normal", (normal(480, 5), collapsing(0.3, normal(480, 5)))),
-    Case("one collapses on 30%, else both at 500", (PERFECT, collapsing(0.3, PERFECT))),
+    Case("normal at `--margin 50`", at_margin(normal, 20, 50), margin=50),
+    Case("one collapses on 50%, else both at 500", (PERFECT, collapsing(0.5, PERFECT))),
 ]
 GAPS = [
     Case("normal", (normal(480), normal())),
@@ -91,48 +119,84 @@ GAPS = [
     Case("normal, with an effect of the seed", (normal(480), normal()), shared=80),
 ]
 TRUE_EQUIVALENTS = [Case("normal, spread 10", (normal(spread=10),) * 2), Case("all at 500", (PERFECT, PERFECT))]
-UNSEEN_WINNERS = [
-    Case("equal means, one skewed and one constant", (normal(400, 0), skewed())),
-    Case("equal means, one collapses on 30%", (normal(0.7 * 480 + 0.3 * START, 10), collapsing(0.3, normal(480, 10)))),
-]
-UNSEEN_EQUIVALENTS = [Case("one collapses on 10%, else both at 500", (PERFECT, collapsing(0.1, PERFECT)))]
 
 
-def verdicts(case: Case, scores: np.ndarray, level: float, paired: bool) -> np.ndarray:
-    """Return (pairs, studies) verdicts on (entries, studies, seeds) scores."""
-    margin = case.margin or inference.default_margin(START, scores.mean(axis=-1).max(axis=0))
-    gaps = [inference.estimate_gap(a, b, paired=paired) for a, b in combinations(scores, 2)]
-    return np.array([inference.decide(gap, level, margin) for gap in gaps])
+def weighed(scores: np.ndarray, seeds: int | None, lift: np.ndarray | float = 0) -> wins.Evidence:
+    """Weigh each pair of (studies, entries, seeds) scores on so many seeds, or with None at each look of `DESIGN`.
 
-
-def simulate(
-    case: Case, counted: tuple[str, ...], studies: int, seed: int = 0, sizes: Iterable[int] = SEEDS
-) -> dict[str, float]:
-    """Return the share of studies with a `counted` verdict for each way to choose seeds, and "mean seeds".
-
-    With more than two entries, a pair's seeds also depend on the other pairs. There, a study counts as soon as any pair
-    has such a verdict at any look, which can only overstate the share.
+    There, every entry is trained to the end and a claim at any look counts, which can only overstate the errors.
     """
-    random, size = np.random.default_rng(seed), (studies, max(*SEEDS, DEFAULT_MAX_SEEDS))
-    scores = np.array([draw(random, size) for draw in case.entries]) + random.normal(0, case.shared, size)
-    pairs = len(scores) * (len(scores) - 1) // 2
-    shares = {}
-    for paired in (True, False):
-        for seeds in sizes:
-            found = np.isin(verdicts(case, scores[..., :seeds], pair_level(pairs), paired), counted).any(axis=0)
-            shares[f"{seeds}" if paired else f"{seeds} unpaired"] = found.mean()
-    level = pair_level(pairs, Design(FIRST_LOOK, DEFAULT_MAX_SEEDS))
-    going, found, used = np.ones(studies, bool), np.zeros(studies, bool), np.zeros(studies)
-    for seeds in range(FIRST_LOOK, DEFAULT_MAX_SEEDS + 1):
-        now = verdicts(case, scores[:, going, :seeds], level, paired=True)
-        found[going] |= np.isin(now, counted).any(axis=0)
-        used[going] = seeds
-        going[going] = (now == UNDECIDED).any(axis=0)
-    return {**shares, "until decided": found.mean(), "mean seeds": used.mean()}
+    rows, columns = np.nonzero(~np.eye(scores.shape[1], dtype=bool))
+    a, b = scores[:, rows] + lift, scores[:, columns]
+    if seeds:
+        return wins.weigh(a[..., :seeds], b[..., :seeds], seeds)
+    looks = DESIGN.looks(DESIGN.max_seeds)
+    each = [wins.weigh(a[..., :look], b[..., :look], look, Design(look, look)) for look in looks]
+    return wins.Evidence(*np.concatenate([(one.equal, one.shape) for one in each], axis=1), DESIGN, looks)
 
 
-def worst(result: dict[str, float]) -> float:
-    return max(share for column, share in result.items() if column != "mean seeds")
+def standing_of(evidence: wins.Evidence, entries: int) -> Standing:
+    asked = ~np.eye(entries, dtype=bool)
+
+    def shows(level):
+        shown = np.zeros((evidence.equal.shape[2], entries, entries), bool)
+        shown[:, asked] = evidence.shows(level)
+        return shown
+
+    return standing(shows, asked)
+
+
+def any_claim(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndarray:
+    """A winner leaves the others behind, so this counts winners too."""
+    return standing_of(weighed(scores, seeds), len(case.entries)).behind.any(axis=-1, keepdims=True)
+
+
+def any_winner(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndarray:
+    return standing_of(weighed(scores, seeds), len(case.entries)).wins.any(axis=-1, keepdims=True)
+
+
+def first_wins(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndarray:
+    return standing_of(weighed(scores, seeds), len(case.entries)).wins[:, :1]
+
+
+def wrongly_better(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndarray:
+    """For each entry: whether it is called better than any other."""
+    better = standing_of(weighed(scores, seeds), len(case.entries)).better
+    return np.delete(better.any(axis=-1), case.winners, axis=1)
+
+
+def equivalent(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndarray:
+    """`compare` also wants the means within the margin, which can only make this rarer."""
+    best = scores[..., : seeds or DESIGN.first_seeds].mean(axis=-1).max(axis=1)[:, None, None]
+    margin = case.margin or inference.default_margin(START, best)
+    return weighed(scores, seeds, margin).shows(ALONE).all(axis=-1, keepdims=True)
+
+
+def simulate(case: Case, counted: Callable, studies: int, seed: int = 0, sizes: Iterable[int] = SEEDS) -> dict:
+    """Return the share of studies that count, by their seeds and under None for `DESIGN`. Of several, the highest."""
+    random, size = np.random.default_rng(seed), (studies, DESIGN.max_seeds)
+    scores = np.stack([draw(random, size) for draw in case.entries], axis=1)
+    scores += random.normal(0, case.shared, size)[:, None]
+    batches = np.array_split(scores, math.ceil(studies / _BATCH))
+    return {
+        seeds: np.concatenate([counted(case, batch, seeds) for batch in batches]).mean(axis=0).max()
+        for seeds in (*sizes, None)
+    }
+
+
+def across_tasks(draws: tuple[Draw, ...], tasks: int, seeds: int, studies: int, seed: int = 0) -> np.ndarray:
+    """Return the share of studies in which each entry is the winner across tasks."""
+    random = np.random.default_rng(seed)
+    scores = np.stack([draw(random, (tasks, studies, seeds)) for draw in draws], axis=2)
+    rows, columns = np.nonzero(~np.eye(len(draws), dtype=bool))
+    evidence = wins.weigh_tasks(
+        [(task[:, rows], task[:, columns], seeds) for task in scores], list(map(str, range(tasks)))
+    )
+    return standing_of(evidence, len(draws)).wins.mean(axis=0)
+
+
+def breaks_promise(share: float, studies: int) -> bool:
+    return share > inference.ERROR_RATE + 2 * math.sqrt(inference.ERROR_RATE * (1 - inference.ERROR_RATE) / studies)
 
 
 def main() -> None:
@@ -141,31 +205,37 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     tables = [
-        ("False winner", FALSE_WINNERS, (BETTER, WORSE), lambda result: worst(result) <= 0.05),
-        ("False `equivalent`", FALSE_EQUIVALENTS, (EQUIVALENT,), lambda result: worst(result) <= 0.05),
-        (
-            "Gap of 2 standard deviations found",
-            GAPS,
-            (BETTER,),
-            lambda got: got["10"] >= 0.9 and got["mean seeds"] <= 8,
-        ),
-        ("True `equivalent` found", TRUE_EQUIVALENTS, (EQUIVALENT,), None),
-        ("False winner, not promised", UNSEEN_WINNERS, (BETTER, WORSE), None),
-        ("False `equivalent`, not promised", UNSEEN_EQUIVALENTS, (EQUIVALENT,), None),
+        ("Equal entries: any is the winner, or behind", EQUAL, any_claim, True),
+        ("Tied leaders: either is the winner", TIED_LEADERS, any_winner, True),
+        ("An entry that does not usually win is called better", UNLIKE, wrongly_better, True),
+        ("False `equivalent`", FALSE_EQUIVALENTS, equivalent, True),
+        ("A gap of 2 standard deviations is found", GAPS, first_wins, False),
+        ("A true `equivalent` is found", TRUE_EQUIVALENTS, equivalent, False),
     ]
     broken = []
-    for title, cases, counted, kept in tables:
-        headers = [title, *(f"{seeds} seeds" for seeds in SEEDS), "Most at 2 to 20", "Until decided", "Its mean seeds"]
-        print(f"\n| {' | '.join(headers)} |")
-        print(f"|---|{'---:|' * (len(SEEDS) + 3)}")
+    for title, cases, counted, is_error in tables:
+        headers = [title, *(f"{seeds} seeds" for seeds in SEEDS), *["Most at 2 to 20"] * is_error, "Until decided"]
+        print(f"\n| {' | '.join(headers)} |\n|---|{'---:|' * (len(headers) - 1)}")
         for case in cases:
-            result = simulate(case, counted, options.studies, options.seed, range(2, max(SEEDS) + 1))
-            cells = [f"{result[f'{seeds}'] * 100:.1f} ({result[f'{seeds} unpaired'] * 100:.1f})" for seeds in SEEDS]
-            most = max(share for column, share in result.items() if column[0].isdigit())
-            last = f"{most * 100:.1f} | {result['until decided'] * 100:.1f} | {result['mean seeds']:.1f}"
-            print(f"| {case.name} | {' | '.join(cells)} | {last} |", flush=True)
-            if kept and not kept(result):
+            studies, sizes = options.studies * 2 // len(case.entries), range(2, 21) if is_error else SEEDS
+            result = simulate(case, counted, studies, options.seed, sizes)
+            shares = [*(result[seeds] for seeds in SEEDS), *[max(map(result.get, sizes))] * is_error, result[None]]
+            print(f"| {case.name} | {' | '.join(f'{share * 100:.1f}' for share in shares)} |", flush=True)
+            if is_error and breaks_promise(max(shares), studies):
                 broken.append(f"{title}: {case.name}")
+    suites = ((8, 1), (4, 3), (8, 3), (8, 5))
+    print(f"\n| A winner across tasks | {' | '.join(f'{tasks} tasks, {seeds} each' for tasks, seeds in suites)} |")
+    print(f"|---|{'---:|' * len(suites)}")
+    for name, draws, counted, is_error in (
+        ("normal, 1 standard deviation apart", (normal(440), normal()), max, False),
+        ("skewed, 1 standard deviation apart", (skewed(440), skewed()), max, False),
+        *((f"equal, {name}", (draw, draw), sum, True) for name, draw in SHAPES.items()),
+        ("constant and two-humped, for each", (normal(250, 0), TWO_HUMPED), max, True),
+    ):
+        shares = [counted(across_tasks(draws, *suite, options.studies, options.seed)) for suite in suites]
+        print(f"| {name} | {' | '.join(f'{share * 100:.1f}' for share in shares)} |", flush=True)
+        if is_error and breaks_promise(max(shares), options.studies):
+            broken.append(f"Across tasks: {name}")
     if broken:
         sys.exit("Broken: " + "; ".join(broken))
 

@@ -17,7 +17,7 @@ from rlcompare.cli import main
 from rlcompare.store import write
 from stores import add_entry, add_run
 
-HIGH, LOW = [480, 470, 490, 475], [100, 120, 90, 105]
+HIGH, LOW = [480, 470, 490, 475, 485], [100, 120, 90, 105, 110]
 
 
 def printed(capsys, *arguments):
@@ -83,17 +83,22 @@ def test_a_verdict_on_time_comes_with_who_drove_each_library(tmp_path):
     add_entry(tmp_path, HIGH)
     add_entry(tmp_path, HIGH, library="pfrl", seconds=20.0, explanation='{"driver": "A script steps it."}')
     assert "Times of pfrl: A script steps it." in compare(tmp_path).notes
+    add_entry(tmp_path, [900] * 5, library="tianshou")
     assert not any("script" in note for note in compare(tmp_path, measures="final_return").notes)
 
 
 def test_pairs_that_cannot_be_tested_take_one_line_in_place_of_rows(tmp_path, capsys):
     for library, finals in (("sb3", HIGH), ("pfrl", HIGH[::-1]), ("tianshou", LOW), ("new", [300])):
         add_entry(tmp_path, finals, library=library)
-    lines = printed(capsys, tmp_path)[1].splitlines()
-    rows = [line for line in lines if line.startswith(("final return", "mean return", "train seconds"))]
-    assert len(rows) == 3 * 3
+    out = printed(capsys, tmp_path, "--pairs")[1]
+    rows = [
+        line
+        for line in out.splitlines()
+        if line.startswith(("final return", "late return", "mean return", "train seconds"))
+    ]
+    assert len(rows) == 4 * 3
     pairs = "new against pfrl, new against sb3 and new against tianshou"
-    assert f"Undecided for {pairs}: one seed allows no verdict; it takes at least 3 more." in lines
+    assert f"Undecided for {pairs}: one seed allows no verdict; it takes at least 4 more." in " ".join(out.split())
 
 
 def test_a_label_does_not_split_an_entry(tmp_path):
@@ -106,10 +111,10 @@ def test_copying_run_folders_merges_stores_but_labelled_stores_stay_apart(tmp_pa
     add_entry(tmp_path / "old", HIGH[:2])
     add_entry(tmp_path / "new", HIGH)
     runs = read_entries([tmp_path / "old", tmp_path / "new"], ["before", "after"])
-    assert runs["name"].value_counts().to_dict() == {"before: sb3": 2, "after: sb3": 4}
-    assert len(seed_curves(runs)) == 6 * 3
+    assert runs["name"].value_counts().to_dict() == {"before: sb3": 2, "after: sb3": 5}
+    assert len(seed_curves(runs)) == 7 * 3
     shutil.copytree(tmp_path / "new/runs", tmp_path / "old/runs", dirs_exist_ok=True)
-    assert compare(tmp_path / "old").entries["finished"].tolist() == [4]
+    assert compare(tmp_path / "old").entries["finished"].tolist() == [5]
 
 
 def test_training_returns_never_pass_as_evaluation_returns(tmp_path):
@@ -148,7 +153,7 @@ def test_verdicts_that_go_both_ways_stand_beside_the_aggregate(tmp_path, capsys)
     best = comparison.scores.query("env == 'One-v0' and name == 'a'")["normalised"]
     assert best.tolist() == pytest.approx([(score - 20) / (np.mean(HIGH) - 20) for score in HIGH])
     assert any("Left out" in note and note.endswith(": c.") for note in comparison.notes)
-    _, out, _ = printed(capsys, tmp_path)
+    _, out, _ = printed(capsys, tmp_path, "--pairs")
     assert all(word in out for word in ("better", "worse", "interquartile mean"))
 
 
@@ -207,7 +212,7 @@ def test_an_interval_is_written_with_the_digits_that_tell_its_ends_apart():
 def test_every_format_shows_caveats_and_keeps_labels_as_text(tmp_path, capsys, options, label):
     add_entry(tmp_path, HIGH[:2], label="[b]50%_|", caveats=["No update was made."])
     add_entry(tmp_path, LOW[:2], library="pfrl")
-    code, out, _ = printed(capsys, tmp_path, *options)
+    code, out, _ = printed(capsys, tmp_path, "--pairs", *options)
     assert code == 0
     assert out.count("50") >= out.count(label) >= 3
     assert any(label in line and "No update was made." in line for line in out.splitlines())
@@ -220,8 +225,9 @@ def test_json_has_the_entries_and_each_pair_once_for_each_measure(tmp_path, caps
     assert [entry["name"] for entry in result["entries"]] == ["pfrl", "sb3"]
     assert [[row[key] for key in ("env", "measure", "a", "b", "verdict")] for row in result["comparisons"]] == [
         ["CartPole-v1", "final_return", "pfrl", "sb3", "worse"],
+        ["CartPole-v1", "late_return", "pfrl", "sb3", "worse"],
         ["CartPole-v1", "mean_return", "pfrl", "sb3", "worse"],
-        ["CartPole-v1", "train_seconds", "pfrl", "sb3", "undecided"],
+        ["CartPole-v1", "train_seconds", "pfrl", "sb3", "equivalent"],
     ]
 
 

@@ -124,7 +124,7 @@ def parser(name):
 def fewer(arguments):
     """Flags that lower the counts which no plan holds. A later flag wins."""
     if "--until-decided" in arguments:
-        return ["--max-seeds", "4"]
+        return ["--max-seeds", "5"]
     return {
         "ablate": ["--seeds", "2"],
         "evaluate": ["--episodes", "1", "--set", "evaluation.max_episode_steps=20"],

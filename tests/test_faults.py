@@ -41,7 +41,7 @@ def test_a_damaged_run_is_named_and_then_trained_again(tmp_path):
     with pytest.warns(DamageWarning):
         comparison = rlcompare.compare(tmp_path)
     assert comparison.scores["lost"][0]
-    assert any("1 of its seeds have a damaged" in note for note in comparison.notes)
+    assert any("2 of 4 seeds failed (It is damaged" in note for note in comparison.notes)
     Path(runs["path"][3], "policy.npz").write_bytes(b"")
     again = rlcompare.run("ppo", toy("Noisy"), seeds=4, output=tmp_path, **BRIEF)
     assert (again["started"] == runs["started"]).tolist() == [False, False, True, False]

@@ -10,12 +10,10 @@ import pytest
 
 import rlcompare
 from rlcompare import InputError
-from rlcompare.reporting.answer import answers, overview
 from rlcompare.spec.study import Study
 from stores import add_entry
 
 HIGH, MIDDLE, LOW = ([level + 7 * seed * slope for seed in range(6)] for level, slope in ((450, 1), (300, -1), (90, 2)))
-NOISY = [380, 520, 440, 490, 400, 500]
 
 
 def sections(store, **options):
@@ -25,51 +23,25 @@ def sections(store, **options):
     return {name: html.unescape(re.sub(r"<[^>]*>", "", body)) for name, body in found}
 
 
-def answer_to(store, **finals):
-    for library, scores in finals.items():
-        add_entry(store, scores, library=library)
-    (answer,) = answers(rlcompare.compare(store))
-    return answer
-
-
-@pytest.mark.parametrize(("winner", "loser"), [("sb3", "pfrl"), ("pfrl", "sb3")])
-def test_the_answer_names_the_winner_whichever_side_of_the_pair_it_is(tmp_path, winner, loser):
-    answer = answer_to(tmp_path, **{winner: HIGH, loser: MIDDLE})
-    assert answer.headline.startswith(f"{winner} does best in final return")
-    assert any(sentence.startswith(f"{winner} is better than {loser}, by 185 [") for sentence in answer.sentences)
-
-
-def test_a_higher_mean_alone_wins_nothing(tmp_path):
-    answer = answer_to(tmp_path, sb3=HIGH, pfrl=NOISY, tianshou=LOW)
-    assert answer.winner is None
-    assert answer.headline == "No single winner in final return, but tianshou trails all the others."
-    assert any(sentence.startswith("pfrl against sb3 is undecided") for sentence in answer.sentences)
-
-
-def test_survivors_are_not_called_the_winner(tmp_path):
-    answer = answer_to(tmp_path, sb3=[*HIGH, None, None, None, None], pfrl=[*MIDDLE, *MIDDLE[:4]])
-    assert answer.winner is None
-    assert answer.warnings == ("sb3 failed on 4 of 10 seeds.",)
-
-
-def test_with_many_entries_the_answer_follows_the_leader(tmp_path):
-    answer = answer_to(tmp_path, a=LOW * 2, b=HIGH * 2, c=NOISY * 2, d=MIDDLE * 2)
-    assert answer.sentences[1:4] == (
-        "b is better than a and d.",
-        "b is undecided against c.",
-        "Of the 3 pairs without it, all are won by one side.",
+def test_the_page_opens_with_each_answer_its_warnings_and_its_command(tmp_path):
+    add_entry(tmp_path, [*HIGH[:3], None])
+    add_entry(tmp_path, MIDDLE[:4], library="pfrl")
+    answer = " ".join(sections(tmp_path)["answer"].split())
+    assert answer.startswith(
+        "PPO on CartPole-v1: no gap in return shown, and none ruled out. Take sb3: it leads so far."
     )
+    assert "sb3 failed on 1 of 4 seeds." in answer
+    assert f"rlcompare run ppo CartPole-v1 --stored --until-decided -o {tmp_path.name}" in answer
 
 
 def test_opposite_verdicts_both_stand_beside_the_aggregate(tmp_path):
     for env, (sb3, pfrl) in {"A-v0": (HIGH, LOW), "B-v0": (MIDDLE, HIGH)}.items():
         add_entry(tmp_path, sb3, env=env)
         add_entry(tmp_path, pfrl, env=env, library="pfrl")
-    comparison = rlcompare.compare(tmp_path)
-    assert overview(comparison, answers(comparison))[0] == "Of 2 tasks, sb3 does best on 1 and pfrl does best on 1."
     page = sections(tmp_path)
-    assert "A-v0 sb3 does best" in page["answer"]
-    assert "B-v0 pfrl does best" in page["answer"]
+    assert "A-v0: sb3 usually beats pfrl" in page["answer"]
+    assert "B-v0: pfrl usually beats sb3" in page["answer"]
+    assert "PPO across 2 tasks: no gap" in page["answer"]
     assert list(page) == [
         *("answer", "curves", "scores", "speed", "aggregates", "training"),
         *("settings", "failures", "versions", "reproduce"),
@@ -108,7 +80,7 @@ def test_the_page_carries_explanations_caveats_failures_and_versions(tmp_path):
 def test_a_store_with_no_finished_run_still_gets_a_page(tmp_path):
     add_entry(tmp_path, [None])
     page = sections(tmp_path)
-    assert "No run has a final score" in page["answer"]
+    assert "no run has a late return" in page["answer"]
     assert "the simulator broke" in page["failures"]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rlcompare import InputError, compare
-from rlcompare.studies.until_decided import first_round, until_decided
+from rlcompare.studies.until_decided import Schedule, in_rounds
 from stores import add_entry
 
 
@@ -36,11 +36,14 @@ class Study:
                 add_entry(self.store, [self.scores[library][seed]], first_seed=seed, library=library)
 
     def run(self, **options):
-        until_decided(self, self.train, self.store, **options)
+        in_rounds(Schedule(self, self.store, **options), self.train)
         return {library: len(seeds) for library, seeds in self.trained.items()}
 
     def verdicts(self):
         return compare(self.store, measures="final_return").comparisons["verdict"].tolist()
+
+    def answer(self):
+        return compare(self.store).answers.iloc[0]
 
 
 def wavering(mean, spread, seeds=20):
@@ -55,27 +58,81 @@ def store(tmp_path):
 def test_seeds_go_only_to_entries_still_in_doubt(store):
     study = Study(store, {"a": wavering(400, 60), "b": wavering(400, -60), "c": wavering(-900, 1)})
     assert study.run(max_seeds=8) == {"a": 8, "b": 8, "c": 5}
-    assert study.verdicts() == ["undecided", "better", "better"]
+    assert study.answer()["behind"] == ["c"]
     assert study.run(max_seeds=8) == {"a": 8, "b": 8, "c": 5}
 
 
+def test_two_losers_are_never_split(store):
+    study = Study(store, {"a": wavering(400, 5), "b": wavering(100, 60), "c": wavering(100, -60)})
+    assert study.run() == {"a": 5, "b": 5, "c": 5}
+    assert study.answer()["winner"] == "a"
+
+
+def test_it_stops_once_the_bound_is_within_the_margin(store):
+    study = Study(store, dict.fromkeys("abc", [500] * 20))
+    assert study.run() == {"a": 5, "b": 5, "c": 5}
+    assert study.answer()[["winner", "bound", "next"]].tolist() == [None, 0, None]
+
+
+def test_a_free_core_gets_a_further_seed_before_the_look_is_complete(store):
+    study = Study(store, {"a": wavering(400, 5), "b": wavering(100, 5)})
+    schedule = Schedule(study, store)
+    *others, last = schedule.first
+    study.train(others)
+    for run in others:
+        schedule.ended(run)
+    (early,) = schedule.more()
+    assert (early.entry.library, early.seed) == ("a", 5)
+    for run in (last, early):
+        study.train([run])
+        schedule.ended(run)
+    assert schedule.more() == []
+    assert study.answer()["winner"] == "a"
+
+
+def test_a_seed_that_ends_early_waits_for_those_before_it(store):
+    design = '{"first_seeds": 5, "max_seeds": 20, "margin": null}'
+    add_entry(store, [100] * 6, library="b", design=design)
+    add_entry(store, [400] * 4, library="a", design=design)
+    add_entry(store, [400], library="a", first_seed=4, status="running")
+    add_entry(store, [400], library="a", first_seed=5, design=design)
+    assert compare(store).answers["winner"].tolist() == [None]
+
+
+def test_a_winner_at_one_look_falls_if_later_seeds_undo_it(store):
+    study = Study(store, {"a": [400] * 6 + [20] * 14, "b": wavering(100, 5)})
+    study.run()
+    study.train([entry.run(5) for entry in study.entries])
+    assert study.answer()["winner"] == "a"
+    study.train([entry.run(seed) for entry in study.entries for seed in range(6, 12)])
+    assert study.answer()["winner"] is None
+
+
+def test_a_design_of_format_1_still_holds_the_verdict_to_its_looks(store):
+    design = '{"first_seeds": 5, "max_seeds": 20, "margin": 1}'
+    for env, finals in (("Clear-v0", [460] * 8), ("Narrow-v0", [460, 300, 450, 455, 470, 465, 440, 445])):
+        add_entry(store, finals, library="a", env=env, design=design)
+        add_entry(store, [400] * 8, library="b", env=env, design=design)
+    assert compare(store).answers[["winner", "margin"]][:2].to_numpy().tolist() == [["a", 1], [None, 1]]
+
+
 def test_the_first_round_can_be_listed_without_writing(store):
-    runs = first_round(Study(store, dict.fromkeys("ab")), store)
+    runs = Schedule(Study(store, dict.fromkeys("ab")), store).first
     assert [(run.entry.library, run.seed) for run in runs] == [(name, seed) for seed in range(5) for name in "ab"]
     assert not store.exists()
 
 
 def test_a_forced_command_trains_again_every_seed_that_the_verdict_rests_on(store):
-    scores = {"a": wavering(400, 1), "b": [400] * 20}
-    assert Study(store, scores).run() == {"a": 9, "b": 9}
+    scores = {"a": wavering(400, 60), "b": wavering(400, -60)}
+    assert Study(store, scores).run(max_seeds=9) == {"a": 9, "b": 9}
     forced = Study(store, scores)  # It remembers no training, so it skips nothing.
-    assert forced.run() == {"a": 9, "b": 9}
+    assert len(Schedule(forced, store).first) == 18
 
 
 def test_a_later_compare_keeps_the_stricter_level_of_the_looks(store, tmp_path):
-    scores = {"a": wavering(440, 35, 8), "b": [400] * 8}  # p = 0.019 at 8 seeds.
+    scores = {"a": [460, 300, 450, 455, 470, 465, 440, 445], "b": [400] * 8}  # 7 wins of 8: p = 0.035.
     study = Study(store, scores)
-    assert study.run(max_seeds=8) == {"a": 8, "b": 8}
+    assert study.run(max_seeds=8, margin=0) == {"a": 8, "b": 8}
     assert study.verdicts() == ["undecided"]
     fixed = Study(tmp_path / "fixed", scores)
     fixed.train([entry.run(seed) for entry in fixed.entries for seed in range(8)])
@@ -84,7 +141,7 @@ def test_a_later_compare_keeps_the_stricter_level_of_the_looks(store, tmp_path):
 
 def test_a_later_compare_keeps_the_margin_of_the_run(store):
     study = Study(store, {"a": wavering(400, 30), "b": [400] * 20})
-    assert study.run(margin=100) == {"a": 9, "b": 9}
+    assert study.run(margin=100) == {"a": 5, "b": 5}
     assert study.verdicts() == ["equivalent"]
     assert compare(store, margin=1).comparisons["verdict"][0] == "undecided"
 
@@ -108,8 +165,7 @@ def test_a_failed_seed_is_not_replaced_and_a_broken_entry_is_not_pursued(store):
     [
         ("a", 1, {}, "two entries"),
         ("ab", 6, {"max_seeds": 5}, "below the 6 seeds"),
-        ("ab", 1, {"max_seeds": 2}, "3 or more"),
-        ("abc", 1, {"max_seeds": 3}, "4 or more"),
+        ("ab", 1, {"max_seeds": 4}, "5 or more"),
         ("ab", 1, {"margin": -1}, "margin"),
     ],
 )

@@ -9,10 +9,13 @@ from scipy import stats
 from rlcompare import InputError, compare
 from rlcompare.analysis.display import tables
 from rlcompare.analysis.inference import T_TEST_RATE
+from rlcompare.analysis.standings import ALONE
+from rlcompare.analysis.wins import weigh
 from rlcompare.store.schema import SHARED_CORE
 from stores import HOST, add_entry, add_run
 
 HIGH, LOW = [480, 470, 490, 475, 485], [100, 120, 90, 105, 110]
+NOISY = [380, 500, 290, 490, 200]
 IMPORTED = {"protocol": "imported:csv", "host": None, "jobs": None, "spec": None, "train_seconds": None}
 
 
@@ -66,14 +69,14 @@ def test_seeds_that_all_score_alike_give_no_interval_of_zero_width(tmp_path):
     assert "(no spread)" in shown(comparison)
 
 
-@pytest.mark.parametrize(("seeds", "verdict"), [(3, "undecided"), (8, "undecided"), (9, "equivalent")])
-def test_perfect_scores_are_equivalent_only_once_a_collapse_would_have_shown(tmp_path, seeds, verdict):
+@pytest.mark.parametrize(("seeds", "verdict"), [(3, "undecided"), (4, "undecided"), (5, "equivalent")])
+def test_perfect_scores_are_equivalent_once_the_seeds_speak_for_typical_runs(tmp_path, seeds, verdict):
     row = pair(two(tmp_path, [500] * seeds, [500] * seeds))
     assert row.verdict == verdict
-    assert verdict == "equivalent" or row.more_seeds == 9 - seeds
+    assert verdict == "equivalent" or row.more_seeds == 5 - seeds
 
 
-@pytest.mark.parametrize(("seeds", "verdict"), [(2, "undecided"), (3, "better")])
+@pytest.mark.parametrize(("seeds", "verdict"), [(4, "undecided"), (5, "better")])
 def test_a_gap_with_no_spread_needs_enough_seeds_to_rule_out_luck(tmp_path, seeds, verdict):
     assert pair(two(tmp_path, [500] * seeds, [9] * seeds)).verdict == verdict
 
@@ -123,18 +126,18 @@ def test_more_pairs_make_each_test_stricter_even_when_few_are_shown(tmp_path):
     assert pair(tmp_path).verdict == "better"
     add_entry(tmp_path, LOW, library="c", env="Other-v0")
     assert pair(tmp_path).verdict == "better"
-    add_entry(tmp_path, LOW, library="c")
+    add_entry(tmp_path, NOISY, library="c")
     pairs = compare(tmp_path, measures="final_return").comparisons
     assert list(zip(pairs["a"], pairs["b"], strict=True)) == [("a", "b"), ("a", "c"), ("b", "c")]
     assert pairs["verdict"][0] == pair(tmp_path, entry_ids=ours).verdict == "undecided"
 
 
-def test_the_seeds_said_to_settle_a_pair_do_so_about_four_times_in_five(tmp_path):
-    gaps = np.array([-30, 5, 20, 45, 60])
+def test_the_seeds_said_to_settle_a_pair_usually_do(tmp_path):
+    gaps = np.array([-25, 10, 30, 50, 65])
     row = pair(two(tmp_path, 300 + gaps, [300] * 5), margin=0)
     studies = np.random.default_rng(0).normal(gaps.mean(), gaps.std(ddof=1), (4000, 5 + row.more_seeds))
     assert row.verdict == "undecided"
-    assert 0.75 < np.mean(stats.ttest_1samp(studies, 0, axis=1).pvalue < row.level) < 0.87
+    assert 0.55 < weigh(studies, 0 * studies).shows(ALONE).mean() < 0.9
 
 
 @pytest.mark.parametrize("flipped", [False, True])
@@ -161,6 +164,11 @@ def test_one_crash_in_many_seeds_does_not_hide_a_wide_gap(tmp_path):
 
 def test_an_entry_that_crashes_is_not_equivalent_to_one_that_does_not(tmp_path):
     assert pair(two(tmp_path, [500] * 10 + [None], [500] * 11)).verdict == "undecided"
+
+
+def test_typical_runs_that_tie_are_not_equivalent_beside_collapses_in_sight(tmp_path):
+    row = pair(two(tmp_path, [500] * 20, [500] * 17 + [20] * 3))
+    assert (row.verdict, row.reason) == ("undecided", "typical runs are close, but the means are not")
 
 
 def test_an_entry_whose_every_seed_failed_is_shown(tmp_path):

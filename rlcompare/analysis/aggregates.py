@@ -43,7 +43,7 @@ def across_tasks(scores: pd.DataFrame) -> Across:
     profiles: list[list[Any]] = []
     notes: list[str] = []
     for protocol, everything in scores.groupby("protocol", sort=False):
-        suite = _suite(everything.dropna(subset="normalised"))
+        suite = largest_grid(everything.dropna(subset="normalised"))
         if suite.empty:
             continue
         seeds = {key: rows.to_numpy() for key, rows in suite.groupby(["name", "task_id"])["normalised"]}
@@ -70,7 +70,7 @@ def across_tasks(scores: pd.DataFrame) -> Across:
     )
 
 
-def _suite(scores: pd.DataFrame) -> pd.DataFrame:
+def largest_grid(scores: pd.DataFrame) -> pd.DataFrame:
     """Return the runs of the largest full grid of several names and several environments, if there is one.
 
     The tasks are those of one name, or those that two share. A name alone would mostly be scaled by its own scores.

@@ -1,6 +1,5 @@
 """A comparison as tables of plain text, which the terminal, HTML, Markdown and LaTeX all show."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,10 +10,8 @@ import pandas as pd
 from rlcompare.analysis.comparison import Comparison
 from rlcompare.analysis.inference import UNDECIDED
 from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD
-from rlcompare.analysis.wording import counted, listed
+from rlcompare.analysis.wording import NOTHING, counted, listed, number
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
-
-NOTHING = "-"
 
 _MOST_NAMED = 4
 
@@ -36,24 +33,15 @@ class Table:
     remarks: tuple[str, ...] = ()
 
 
-def tables(comparison: Comparison) -> list[Table]:
-    """Return each task's entries and verdicts, then the aggregates. Show `comparison.notes` with them."""
-    verdicts = dict(iter(comparison.comparisons.groupby("task_id")))
+def tables(comparison: Comparison, pairs: bool = True) -> list[Table]:
+    """Return each task's entries, then the aggregates, each followed by its `pairs`. Show the notes with them."""
+    verdicts = dict(iter(comparison.comparisons.groupby("task_id"))) if pairs else {}
     result = []
     for task_id, entries in comparison.entries.groupby("task_id", sort=False):
         result.append(_entry_table(entries, comparison))
         if task_id in verdicts:
             result.append(_verdict_table(verdicts[task_id], comparison))
-    return [*result, *_aggregate_tables(comparison)]
-
-
-def number(value: float, resolution: float = math.nan) -> str:
-    """Write a number with three significant digits, or with as many decimals as show two digits of `resolution`."""
-    if pd.isna(value):
-        return NOTHING
-    size, digits = (resolution, 2) if resolution > 0 else (abs(value), 3)
-    decimals = max(digits - 1 - math.floor(math.log10(size)), 0) if size > 0 else 0
-    return f"{value:z,.{decimals}f}"
+    return [*result, *_aggregate_tables(comparison, pairs)]
 
 
 def interval(value: float, low: float, high: float) -> str:
@@ -77,8 +65,8 @@ def _intervals(frame: pd.DataFrame, *columns: str) -> list[str]:
 
 
 def _entry_table(entries: pd.DataFrame, comparison: Comparison) -> Table:
-    columns = {"entry": entries["name"], FINISHED: entries[FINISHED], FAILED: entries[FAILED]}
-    columns |= {status: entries[status] for status in (INTERRUPTED, RUNNING) if entries[status].any()}
+    columns = {"entry": entries["name"], FINISHED: entries[FINISHED]}
+    columns |= {status: entries[status] for status in (FAILED, INTERRUPTED, RUNNING) if entries[status].any()}
     for measure in comparison.measures:
         if entries[measure].notna().any():
             columns[measure_title(measure, comparison)] = [
@@ -118,8 +106,7 @@ def _verdict_table(pairs: pd.DataFrame, comparison: Comparison) -> Table:
     elif sizes := [f"{number(margin)} in {measure}" for measure, margin in margins.dropna().to_numpy()]:
         remarks.append(f"Equivalent means within {listed(sizes)}.")
     first = pairs.iloc[0]
-    corrected = f", corrected for {first['pairs']} pairs" if first["pairs"] > 1 and len(tested) else ""
-    title = f"{first['task_name']}: {'a against b' if len(tested) else 'no pair can be tested'}{corrected}"
+    title = f"{first['task_name']}: {'a against b' if len(tested) else 'no pair can be tested'}"
     table = _table("verdicts", title, columns, {"measure", "a", "b", "verdict"}, first["task_id"])
     return replace(table, remarks=tuple(remarks))
 
@@ -142,11 +129,11 @@ def _hindrances(pairs: pd.DataFrame) -> Iterator[str]:
 
 def _hindrance(pair: Any) -> str:
     if pd.isna(pair.more_seeds):
-        return pair.reason or "more seeds would hardly help"
+        return pair.reason or "more seeds are not worth their cost"
     return f"{pair.reason}; it takes at least {pair.more_seeds} more" if pd.isna(pair.gap) else pair.reason
 
 
-def _aggregate_tables(comparison: Comparison) -> Iterator[Table]:
+def _aggregate_tables(comparison: Comparison, with_pairs: bool) -> Iterator[Table]:
     for protocol, rows in comparison.aggregates.groupby("protocol", sort=False):
         across = f"Across {rows['tasks'].iloc[0]} environments{'' if protocol == OWN_PROTOCOL else f' [{protocol}]'}"
         columns = {"entry": rows["name"].unique()}
@@ -154,6 +141,8 @@ def _aggregate_tables(comparison: Comparison) -> Iterator[Table]:
             columns[header] = _intervals(rows[rows["measure"] == measure], "value", "low", "high")
         title = f"{across}: final return, from 0 at step 0 to 1 for the best entry [95% bootstrap interval]"
         yield _table("aggregates", title, columns, {"entry"})
+        if not with_pairs:
+            continue
         pairs = comparison.improvements[comparison.improvements["protocol"] == protocol]
         columns = {"a": pairs["a"], "b": pairs["b"], "probability": _intervals(pairs, "value", "low", "high")}
         yield _table("improvements", f"{across}: the chance that a run of a beats a run of b", columns, {"a", "b"})

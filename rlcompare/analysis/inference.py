@@ -1,15 +1,28 @@
-"""Intervals and tests on scores. Seeds lie along the last axis, and any axes before it are separate studies."""
+"""Intervals and t tests on mean scores. Seeds lie along the last axis, and any axes before it are separate studies.
+
+`compare` takes its intervals from here, and its verdicts from `wins`. An ablation's effects must add up and a baseline
+must be guarded with three seeds, so those are judged here, by their means.
+"""
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
 from itertools import count
 
 import numpy as np
 from scipy import special
 
-BETTER, WORSE, EQUIVALENT, UNDECIDED = "better", "worse", "equivalent", "undecided"
 
-#: The promise: the chance of any false winner among the pairs of one task and measure.
+class Verdict(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    EQUIVALENT = "equivalent"
+    UNDECIDED = "undecided"
+
+
+BETTER, WORSE, EQUIVALENT, UNDECIDED = Verdict
+
+#: The promise: the chance of any false winner in one question.
 ERROR_RATE = 0.05
 
 #: What t tests may spend of that. They hold their level exactly on normal scores alone: on scores with two values,
@@ -21,9 +34,6 @@ EQUIVALENCE_SEEDS = 9
 
 #: The default margin, as a share of the distance from the step-0 score to the best entry's.
 MARGIN_SHARE = 0.05
-
-_POWER = 0.8
-_MORE_SEEDS = np.unique(np.geomspace(1, 10_000, 120).round())
 
 
 @dataclass(frozen=True)
@@ -85,21 +95,6 @@ def beyond_luck(seeds_a: int, seeds_b: int, level: float) -> bool:
 def fewest_seeds(level: float) -> int:
     """Return the least number of seeds a side that allows a winner."""
     return next(seeds for seeds in count(2) if beyond_luck(seeds, seeds, level))
-
-
-def more_seeds(gap: Gap, level: float, margin: float) -> float:
-    """Return how many more seeds a side give a verdict four times in five, if the gap and the spread are as they seem.
-
-    NaN means that no number within reach would.
-    """
-    have, size = min(gap.seeds), abs(float(gap.mean))
-    seeds = have + _MORE_SEEDS
-    errors = special.stdtrit(seeds - 1, _POWER) - special.stdtrit(seeds - 1, level / 2)
-    reach = errors * gap.error * np.sqrt(have / seeds)
-    settled = ((size > reach) & (seeds >= fewest_seeds(level))) | (
-        (size + reach < margin) & (seeds >= EQUIVALENCE_SEEDS)
-    )
-    return float(_MORE_SEEDS[settled][0]) if settled.any() else math.nan
 
 
 def default_margin(start: float | np.ndarray, best: float | np.ndarray) -> np.ndarray:

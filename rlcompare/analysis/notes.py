@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from rlcompare.analysis.entries import parsed
@@ -15,19 +14,32 @@ from rlcompare.analysis.measures import (
     TRAIN_SECONDS,
     timed_when_busy,
 )
-from rlcompare.analysis.wording import listed
+from rlcompare.analysis.wording import listed, one_line
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL
 
 
-def notes_on(
-    runs: pd.DataFrame, scores: pd.DataFrame, entries: pd.DataFrame, comparisons: pd.DataFrame
-) -> Iterator[str]:
-    """Yield what a reader must know to read the numbers rightly, the gravest first."""
+def notes_on(runs: pd.DataFrame, scores: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
+    """Yield what a reader must know to read the answers and the scores rightly, the gravest first."""
     yield from _unfinished(runs, entries)
     yield from _unscored(scores)
     yield from _caveats(entries)
     yield from _kept_apart(runs, entries)
-    yield from _on_verdicts(entries, comparisons)
+    if "reached" in entries and (entries["reached"] < entries["finished"]).any():
+        yield "A run that never reached the threshold counts as its whole budget, so such means are lower bounds."
+    if runs["design"].notna().any():
+        yield "The answers allow for seeds added one by one. A gap that ended those tends to look large."
+
+
+def notes_on_pairs(runs: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[str]:
+    on_returns = comparisons[comparisons["measure"].isin([name for name in MEASURES if MEASURES[name].is_return])]
+    if bare := list(on_returns.loc[on_returns["margin"].isna() & on_returns["gap"].notna(), "task_name"].unique()):
+        yield (
+            f"On {', '.join(bare)} there is no step-0 score, or no gain over it, to take a margin from: "
+            "give --margin to allow the verdict equivalent."
+        )
+    if len(seeds := on_returns.loc[on_returns["verdict"] != UNDECIDED, "seeds"]):
+        unseen = 1 - ERROR_RATE ** (1 / seeds.min())
+        yield f"A verdict from {seeds.min()} seeds cannot rule out a collapse that strikes up to {unseen:.0%} of seeds."
     timed = comparisons[(comparisons["measure"] == TRAIN_SECONDS) & (comparisons["verdict"] != UNDECIDED)]
     yield from on_drivers(runs[runs["task_id"].isin(timed["task_id"])])
 
@@ -55,24 +67,20 @@ def _unfinished(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
         total = entry.finished + entry.failed + entry.interrupted + entry.running
         where = f"{entry.name} on {entry.task_name}"
         if entry.failed:
-            lines = errors.get(entry.entry, "").strip().splitlines()
-            cause = f" ({lines[0]})" if lines else ""
-            yield f"{where}: {entry.failed} of {total} seeds failed{cause}. Its scores are those of the survivors."
+            cause = f" ({text})" if (text := one_line(errors.get(entry.entry, ""))) else ""
+            rest = " Its scores are those of the survivors." if entry.finished else ""
+            yield f"{where}: {entry.failed} of {total} seeds failed{cause}.{rest}"
         for count, state in ((entry.interrupted, "interrupted"), (entry.running, "still running")):
             if count:
                 yield f"{where}: {count} of {total} seeds {state}, and not scored."
 
 
 def _unscored(scores: pd.DataFrame) -> Iterator[str]:
-    for column, fate in (
-        ("stopped", "were stopped early, so the scores of the rest are no fair sample. Let them finish for a verdict"),
-        (
-            "unread",
-            "have a damaged or missing evaluations.parquet, and are left out. `rlcompare run` trains them again",
-        ),
-    ):
-        for (name, task), count in scores[scores[column]].groupby(["name", "task_name"], sort=False).size().items():
-            yield f"{name} on {task}: {count} of its seeds {fate}."
+    for (name, task), count in scores[scores["stopped"]].groupby(["name", "task_name"], sort=False).size().items():
+        yield (
+            f"{name} on {task}: {count} of its seeds were stopped early, so the scores of the rest are no fair sample. "
+            "Let them finish for a verdict."
+        )
     for status, fault in ((FINISHED, "ended on no finite return"), (INTERRUPTED, "have logs that stop short")):
         lost = scores[scores["lost"] & (scores["status"] == status)]
         for (name, task), count in lost.groupby(["name", "task_name"], sort=False).size().items():
@@ -94,35 +102,10 @@ def _caveats(entries: pd.DataFrame) -> Iterator[str]:
 def _kept_apart(runs: pd.DataFrame, entries: pd.DataFrame) -> Iterator[str]:
     for (env, _), tasks in entries.groupby(["env", "protocol"], sort=False)["task_id"].nunique().items():
         if tasks > 1:
-            yield f"{env} was run with {tasks} different set-ups, budgets or evaluations, and each is ranked apart."
+            yield f"{env} was run with {tasks} set-ups, budgets or evaluations, and each is ranked apart."
     if len(marks := entries.loc[entries["protocol"] != OWN_PROTOCOL, "protocol"].unique()):
         yield f"Runs marked {listed(marks)} were made under another protocol, and are ranked only within their kind."
     if {FINAL_TRAINING_RETURN, MEAN_TRAINING_RETURN} & set(entries):
         yield "Training returns come from episodes with exploration. They are not evaluation returns."
     if mixed := mixed_timing(runs):
         yield f"Runs on {', '.join(mixed)} were timed on different machines or loads, so their speeds do not compare."
-
-
-def _on_verdicts(entries: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[str]:
-    if comparisons.empty:
-        return
-    on_returns = comparisons[comparisons["measure"].map(lambda measure: MEASURES[measure].is_return)]
-    if "reached" in entries and (entries["reached"] < entries["finished"]).any():
-        yield "A run that never reached the threshold counts as its whole budget, so such means are lower bounds."
-    if bare := list(on_returns.loc[on_returns["margin"].isna() & on_returns["gap"].notna(), "task_name"].unique()):
-        yield (
-            f"On {', '.join(bare)} there is no step-0 score, or no gain over it, to take a margin from: "
-            "give --margin to allow the verdict equivalent."
-        )
-    if len(seeds := on_returns.loc[on_returns["verdict"] != UNDECIDED, "seeds"]):
-        unseen = 1 - ERROR_RATE ** (1 / seeds.min())
-        yield f"A verdict from {seeds.min()} seeds cannot rule out a collapse that strikes up to {unseen:.0%} of seeds."
-    finished = entries.set_index("entry")[FINISHED]
-    most = np.maximum(comparisons["a_entry"].map(finished), comparisons["b_entry"].map(finished))
-    if (comparisons["paired"] & (comparisons["seeds"] < most)).any():
-        yield "A gap rests on the seeds that both entries finished, so it can differ from the gap between their means."
-    if comparisons["sequential"].any():
-        yield "Seeds were added in rounds, which the verdicts allow for. A gap that ended them tends to look large."
-    shown = comparisons.groupby(["task_id", "measure"])["pairs"].transform("size")
-    if (shown < comparisons["pairs"]).any():
-        yield "The verdicts allow for the store's other entries on the same task, which `rlcompare compare` shows."

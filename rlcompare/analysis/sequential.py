@@ -1,23 +1,30 @@
-"""The sequential test: how much stricter each look must be when seeds are added until a verdict comes."""
+"""Levels, and how they are shared among the looks of a study that adds seeds until it has an answer."""
 
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
+from typing import NamedTuple
 
-import numpy as np
 from scipy import special
 
-from rlcompare.analysis.inference import T_TEST_RATE
-
-#: Fewer seeds could hardly pass a look's stricter level, and each look made costs the others some of theirs.
-FIRST_LOOK = 5
+#: No winner is possible with fewer: a clean sweep of 4 seeds happens by luck once in 16.
+FEWEST_SEEDS = 5
 DEFAULT_MAX_SEEDS = 20
 
-# More than `T_TEST_RATE`: over many looks, the unevenness of scores with few values evens out.
-_ALL_LOOKS_RATE = 0.04
-_SAMPLES = 10_000
-_MOST_VALUES = 1_000_000
+
+class Level(NamedTuple):
+    """How often each of the two tests of `wins` may err, in one direction."""
+
+    equal: float
+    shape: float
+
+
+#: The shares of a level for the first look and for all the later ones. A study that errs at one look tends to err at
+#: the next, and a few seeds allow only a few p-values, so they add up to more than 1.
+_FIRST_SHARE = Level(equal=0.7, shape=0.8)
+_LATER_SHARE = Level(equal=0.7, shape=0.95)
 
 
 @dataclass(frozen=True)
@@ -27,70 +34,59 @@ class Design:
     first_seeds: int
     max_seeds: int
     margin: float | None = None
+    #: The seeds that were asked for by number. They came first, and then the others from the lowest up.
+    asked: tuple[int, ...] = ()
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     @classmethod
-    def covering(cls, texts: Iterable[str]) -> "Design | None":
-        """Return a design with the looks of all the stored ones and their narrowest margin, or None for none."""
-        designs = [json.loads(text) for text in texts]
-        if not designs:
+    def parse(cls, text: str) -> "Design":
+        stored = json.loads(text)
+        return cls(stored["first_seeds"], stored["max_seeds"], stored["margin"], tuple(stored.get("asked", ())))
+
+    @classmethod
+    def covering(cls, designs: Iterable["Design | None"]) -> "Design | None":
+        """Return a design with the looks of all these and their narrowest margin, or None for none."""
+        given = [design for design in designs if design]
+        if not given:
             return None
         return cls(
-            min(design["first_seeds"] for design in designs),
-            max(design["max_seeds"] for design in designs),
-            min((design["margin"] for design in designs if design["margin"] is not None), default=None),
+            min(design.first_seeds for design in given),
+            max(design.max_seeds for design in given),
+            min((design.margin for design in given if design.margin is not None), default=None),
+            min((design.asked for design in given), key=lambda asked: (len(asked), asked)),
         )
 
+    def in_order(self, seeds: Iterable[int]) -> list[int]:
+        return sorted(seeds, key=lambda seed: (self.asked.index(seed) if seed in self.asked else math.inf, seed))
 
-def pair_level(pairs: int, design: Design | None = None, seeds: int = 0) -> float:
-    """Return the level for the test of one among so many pairs (Bonferroni), under any design that chose its seeds.
+    def looks(self, seeds: int) -> tuple[int, ...]:
+        """Return the looks made up to so many seeds. Seeds added by hand beyond the last count as further looks."""
+        return tuple(range(min(self.first_seeds, seeds), seeds + 1))
 
-    Seeds added by hand beyond the design's last look count as further looks.
-    """
-    level = T_TEST_RATE / pairs
-    if design is None:
-        return level
-    return min(level, look_level(_ALL_LOOKS_RATE / pairs, design.first_seeds, max(design.max_seeds, seeds)))
+    def levels(self, level: Level, looks: Sequence[int]) -> list[Level]:
+        """Return a level for each look, such that all the design's looks together err as one look at `level` does.
+
+        Most of it goes to the first look that could pass at all, since a wide gap shows there.
+        """
+        last = max(self.max_seeds, looks[-1])
+        first = max(looks[0], math.ceil(-math.log2(level.shape * _FIRST_SHARE.shape)))
+        if first >= last:
+            return [level if seeds == last else Level(0, 0) for seeds in looks]
+        opening = Level(*(rate * share for rate, share in zip(level, _FIRST_SHARE, strict=True)))
+        later = Level(*(_each(rate * share, first + 1, last) for rate, share in zip(level, _LATER_SHARE, strict=True)))
+        return [Level(0, 0) if seeds < first else opening if seeds == first else later for seeds in looks]
 
 
 @cache
-def look_level(error_rate: float, first_seeds: int, max_seeds: int) -> float:
-    """Return the level at which a t test may be made at every look, so that all together err at `error_rate`.
+def _each(rate: float, first: int, last: int) -> float:
+    """Return one level for the looks from `first` to `last` seeds, so that together they err at about `rate`.
 
-    This is Pocock's constant boundary, worked out for t statistics: those of few seeds are less alike from look to
-    look than the normal statistics of the published tables.
+    A random walk crosses a boundary of z standard errors about 1 + z² ln(last / first) / 2 times as often as it lies
+    beyond it at one look. No look gets more than a third, or a few looks would take all that the first has left.
     """
-    looks = np.arange(first_seeds, max_seeds + 1)
-    level = error_rate / len(looks)
-    for _ in range(3):  # The share hardly depends on the level, so this settles at once.
-        level = error_rate / (len(looks) * _distinct_share(level, looks))
-    return level
-
-
-def _distinct_share(level: float, looks: np.ndarray) -> float:
-    """Return the chance that any look errs, as a share of the sum of each look's chance.
-
-    That is the mean of 1 / (looks that err), over studies made to err at a look drawn at random. So it is as precise
-    for a tiny level as for a large one. The generator is one whose stream NumPy promises never to change.
-    """
-    random = np.random.RandomState(0)
-    samples = min(_SAMPLES, max(_MOST_VALUES // looks[-1], 1000))
-    gaps = random.standard_normal((samples, looks[-1]))
-    seeds = looks[np.arange(samples) % len(looks), None]
-    seen = np.arange(looks[-1]) < seeds
-
-    # The seeds seen are turned to give a t beyond the boundary. They keep their length, which is independent of t.
-    t = -special.stdtrit(seeds - 1, level / 2 * (1 - random.random_sample((samples, 1))))
-    centred = (gaps - (gaps * seen).sum(axis=1, keepdims=True) / seeds) * seen
-    turned = (centred + t * _length(centred) / np.sqrt(seeds * (seeds - 1))) * seen
-    gaps = np.where(seen, turned * _length(gaps * seen) / _length(turned), gaps)
-
-    sums, squares = gaps.cumsum(axis=1)[:, looks - 1], (gaps**2).cumsum(axis=1)[:, looks - 1]
-    errs = sums**2 * (looks - 1) >= special.stdtrit(looks - 1, level / 2) ** 2 * (looks * squares - sums**2)
-    return float(np.mean(1 / errs.sum(axis=1).clip(min=1)))
-
-
-def _length(rows: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(rows, axis=1, keepdims=True)
+    level = rate
+    for _ in range(4):
+        level = rate / max(3, 1 + special.ndtri(level) ** 2 * math.log(last / first) / 2)
+    return float(level)

@@ -39,6 +39,11 @@ Mode = Annotated[
     str | None,
     typer.Option("--settings", metavar="MODE", help="matched (the default), defaults (each library's own), or both."),
 ]
+OnlyLib = Annotated[list[str] | None, typer.Option("--lib", metavar="NAMES", help="Only these libraries' runs.")]
+OnlyAlgorithm = Annotated[
+    list[str] | None, typer.Option("--algorithm", "--algo", metavar="NAMES", help="Only these algorithms' runs.")
+]
+OnlyEnv = Annotated[list[str] | None, typer.Option("--env", metavar="IDS", help="Only these environments' runs.")]
 
 
 def joined(names: list[str] | None) -> str | None:

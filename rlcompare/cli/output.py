@@ -2,7 +2,9 @@
 
 import json
 import math
+import shutil
 import sys
+import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -13,10 +15,30 @@ StoreArgument = Annotated[str, typer.Argument(metavar="[STORE]", help="The folde
 
 #: Rich takes most of a millisecond for each row, so a longer table is printed without it.
 _LONGEST_WRAPPED = 200
+TEXT_WIDTH, _INDENT = 100, "  "
 
 
 def notice(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def print_paragraph(sentences: Sequence[str], whole: str | None = None) -> None:
+    """Print indented lines that break between sentences where they can. An ending `whole` is a command to copy."""
+    width = min(shutil.get_terminal_size().columns, TEXT_WIDTH) if sys.stdout.isatty() else TEXT_WIDTH
+    if whole:
+        sentences = [*sentences[:-1], sentences[-1].removesuffix(whole).rstrip()]
+    lines: list[str] = []
+    for sentence in sentences:
+        if lines and len(lines[-1]) + 1 + len(sentence) <= width:
+            lines[-1] += f" {sentence}"
+        else:
+            wrapper = textwrap.TextWrapper(
+                width, _INDENT * bool(lines), _INDENT, break_long_words=False, break_on_hyphens=False
+            )
+            lines += wrapper.wrap(sentence)
+    if whole:
+        lines[-1] += f" {whole}" if len(lines[-1]) + 1 + len(whole) <= width else f"\n{_INDENT * 2}{whole}"
+    print(*lines, sep="\n")
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: Collection[str] = ()) -> None:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from rlcompare.cli.compare import MarginOption, ThresholdOption
+from rlcompare.cli import options
+from rlcompare.cli.compare import AgainstOption, MarginOption, ThresholdOption
 from rlcompare.cli.output import StoreArgument
 
 
@@ -12,10 +13,25 @@ def command(
     store: StoreArgument = "results",
     output: Annotated[str, typer.Option("--output", "-o", help="The HTML file to write.")] = "report.html",
     title: Annotated[str | None, typer.Option(help="The heading. By default, what was compared on what.")] = None,
+    against: AgainstOption = None,
+    lib: options.OnlyLib = None,
+    algorithm: options.OnlyAlgorithm = None,
+    env: options.OnlyEnv = None,
     margin: MarginOption = None,
     threshold: ThresholdOption = None,
 ) -> None:
-    """Write the verdicts, the figures and how to reproduce them on one page that works offline."""
+    """Write the answers, the figures and how to reproduce them on one page that works offline."""
     from rlcompare.reporting.page import report
 
-    print(report(store, output, title=title, margin=margin, threshold=threshold))
+    path = report(
+        store,
+        output,
+        title=title,
+        margin=margin,
+        threshold=threshold,
+        against=against,
+        library=lib,
+        algorithm=algorithm,
+        env=env,
+    )
+    print(path)

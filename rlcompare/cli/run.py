@@ -6,6 +6,7 @@ import typer
 
 from rlcompare.cli import options
 from rlcompare.cli.compare import MarginOption, print_comparison
+from rlcompare.cli.evaluate import AllowOption
 from rlcompare.cli.output import JsonOption, notice, print_frame, print_json
 
 if TYPE_CHECKING:
@@ -31,9 +32,13 @@ def command(
     output: options.Output = "results",
     force: Annotated[bool, typer.Option("--force", help="Train finished runs again.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the runs; write nothing.")] = False,
-    until_decided: Annotated[bool, typer.Option("--until-decided", help="Add seeds while a verdict is open.")] = False,
+    until_decided: Annotated[bool, typer.Option("--until-decided", help="Add seeds while a question is open.")] = False,
     max_seeds: Annotated[int | None, typer.Option(metavar="N", help="The most that --until-decided trains.")] = None,
     margin: MarginOption = None,
+    stored: Annotated[
+        bool, typer.Option("--stored", help="Add seeds to the store's own entries of ALGO, ENV and --lib.")
+    ] = False,
+    allow: AllowOption = None,
     init_from: Annotated[str | None, typer.Option(metavar="RUN", help="Start from a saved policy.")] = None,
     checkpoint_every: Annotated[
         str | None, typer.Option(metavar="N", help="Steps between snapshots. By default, 3 minutes.")
@@ -71,6 +76,8 @@ def command(
         until_decided=until_decided,
         max_seeds=max_seeds,
         margin=margin,
+        stored=stored,
+        allow=allow,
         init_from=init_from,
         checkpoint_every=checkpoint_every,
         save_every=save_every,

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from rlcompare.analysis.curves import mean_curves
-from rlcompare.analysis.display import interval, number
+from rlcompare.analysis.display import interval
 from rlcompare.analysis.measures import FINAL_RETURN, FINAL_TRAINING_RETURN, TRAIN_SECONDS
 from rlcompare.analysis.notes import mixed_timing, on_drivers
-from rlcompare.analysis.wording import listed
+from rlcompare.analysis.wording import listed, number
 from rlcompare.reporting.ablations import CAPTION, effects_panel
 from rlcompare.reporting.panels import Curve, CurvePanel, Panel, Row, RowPanel
 from rlcompare.reporting.results import Group, Member, Results, seed_count

@@ -13,12 +13,14 @@ from rlcompare.analysis import display
 from rlcompare.analysis.ablation import ablation_tables, read_ablations
 from rlcompare.analysis.comparison import check_margin
 from rlcompare.analysis.entries import Store, parsed, read_entries
+from rlcompare.analysis.selection import ablations_on, chosen
 from rlcompare.analysis.wording import counted, listed
 from rlcompare.reporting import answer, drawing, figures, provenance, tables
 from rlcompare.reporting.files import checked_output, save
 from rlcompare.reporting.inline import Inliner
 from rlcompare.reporting.panels import Panel, legend_of, notes_of
 from rlcompare.reporting.results import Results
+from rlcompare.spec.request import Names
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.schema import FINISHED
 
@@ -32,11 +34,19 @@ def report(
     title: str | None = None,
     margin: float | None = None,
     threshold: float | None = None,
+    against: str | None = None,
+    library: Names | None = None,
+    algorithm: Names | None = None,
+    env: Names | None = None,
 ) -> Path:
-    """Write the report on a store, and return its path. `margin` and `threshold` are those of `compare`."""
+    """Write the report on a store, and return its path. The arguments after `title` are those of `compare`."""
     path = checked_output(output, (".html", ".htm"))
     check_margin(margin)
-    results = Results(read_entries(store), margin, threshold, read_ablations(store))
+    everything = read_entries(store)
+    runs = chosen(everything, library, algorithm, env)
+    ablations = ablations_on(read_ablations(store), runs, library, algorithm, env)
+    # The page is sent on, so its commands name the store without the folders above it.
+    results = Results(runs, margin, threshold, ablations, against, Path(store).expanduser().resolve().name, everything)
     content = _content(results)
     with drawing.styled():
         page = _template().render(content, title=title or _title(results), draw=Inliner())
@@ -61,7 +71,6 @@ def _template() -> jinja2.Template:
 
 def _content(results: Results) -> dict[str, Any]:
     comparison = results.comparison
-    answers = answer.answers(comparison)
     shown = defaultdict(list)
     for table in display.tables(comparison):
         shown[table.task_id].append(table)
@@ -72,8 +81,7 @@ def _content(results: Results) -> dict[str, Any]:
     return {
         "facts": _facts(results),
         "version": version("rlcompare"),
-        "overview": answer.overview(comparison, answers),
-        "answers": answers,
+        "answers": answer.cards(comparison),
         "notes": comparison.notes,
         "captions": {name: kind.caption for name, kind in figures.FIGURES.items()},
         "axes": list(figures.X_LABELS),

@@ -6,13 +6,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
 
 from rlcompare.analysis.ablation import Ablation, read_ablations
 from rlcompare.analysis.entries import Store, read_entries
+from rlcompare.analysis.selection import ablations_on, chosen
 from rlcompare.errors import InputError, suggestion
 from rlcompare.reporting import drawing
 from rlcompare.reporting.ablations import CAPTION, effects_panel
@@ -20,6 +20,7 @@ from rlcompare.reporting.figures import FIGURES, X_LABELS, lacking, left_out
 from rlcompare.reporting.files import PICTURES, checked_output, save
 from rlcompare.reporting.panels import Panel, legend_of, notes_of
 from rlcompare.reporting.results import Results
+from rlcompare.spec.request import Names
 from rlcompare.store.layout import DEFAULT_STORE
 
 ALL = "all"
@@ -53,7 +54,9 @@ def plot(
     figure: str | None = None,
     x: str = "steps",
     labels: Sequence[str] | None = None,
-    envs: Sequence[str] | None = None,
+    library: Names | None = None,
+    algorithm: Names | None = None,
+    envs: Names | None = None,
     show_seeds: bool = False,
 ) -> Chart | dict[str, Chart]:
     """Draw a figure of the report, and return it as a matplotlib figure.
@@ -66,14 +69,18 @@ def plot(
             that the store has data for, and adds that name to the name of each file.
         x: "steps", "episodes" or "seconds", for the curves and the training returns.
         labels: A name for each store.
+        library: Only these libraries.
+        algorithm: Only these algorithms.
         envs: Only these environments.
         show_seeds: Add a thin line for each seed.
     """
     path = None if output is None else checked_output(output, PICTURES)
     _check_choices(figure, x)
     stores = [stores] if isinstance(stores, str | os.PathLike) else stores
-    runs = _on(read_entries(stores, [labels] if isinstance(labels, str) else labels), envs)
-    ablations = [each for store in stores for each in read_ablations(store) if not envs or each.env in set(runs["env"])]
+    runs = chosen(read_entries(stores, [labels] if isinstance(labels, str) else labels), library, algorithm, envs)
+    ablations = ablations_on(
+        [each for store in stores for each in read_ablations(store)], runs, library, algorithm, envs
+    )
     results = Results(runs, ablations=ablations)
     names = list(FIGURES) if figure == ALL else [figure or ("curves" if len(results.evaluations) else "training")]
     drawn = {name: panels for name in names if (panels := FIGURES[name].panels(results, x))}
@@ -111,16 +118,6 @@ def _check_choices(figure: str | None, x: str) -> None:
         raise InputError(f"There is no axis {x!r}. {suggestion(x, X_LABELS)}")
     if figure in FIGURES and x != "steps" and not FIGURES[figure].has_axes:
         raise InputError(f"The figure {figure} cannot be drawn by {x}. Leave out --x, or draw curves or training.")
-
-
-def _on(runs: pd.DataFrame, envs: Sequence[str] | None) -> pd.DataFrame:
-    if not envs:
-        return runs
-    wanted = [env.strip() for env in (envs if isinstance(envs, str) else ",".join(envs)).split(",")]
-    for env in wanted:
-        if not (runs["env"] == env).any():
-            raise InputError(f"There are no runs on {env!r}. {suggestion(env, runs['env'].unique())}")
-    return runs[runs["env"].isin(wanted)]
 
 
 def _chart(panels: Sequence[Panel], subject: str, notes: Sequence[str], show_seeds: bool) -> Chart:

@@ -11,8 +11,10 @@ from rlcompare.analysis.ablation import Ablation
 from rlcompare.analysis.comparison import Comparison, compare_runs
 from rlcompare.analysis.curves import metric_curves, seed_curves, training_curves
 from rlcompare.analysis.entries import entry_names
+from rlcompare.analysis.measures import with_damage
 from rlcompare.analysis.wording import counted
 from rlcompare.reporting.looks import Look, assign_looks
+from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OWN_PROTOCOL, RUNNING
 
 
@@ -35,16 +37,23 @@ class Group:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """`runs` is from `read_entries`. The margin and the threshold are those of `compare`."""
+    """`stored` is from `read_entries`. The other fields but `ablations` are as for `compare_runs`."""
 
-    runs: pd.DataFrame
+    stored: pd.DataFrame
     margin: float | None = None
     threshold: float | None = None
     ablations: Sequence[Ablation] = ()
+    against: str | None = None
+    store: str = DEFAULT_STORE
+    everything: pd.DataFrame | None = None
 
     @cached_property
     def evaluations(self) -> pd.DataFrame:
-        return seed_curves(self.runs)
+        return seed_curves(self.stored)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        return with_damage(self.stored, self.evaluations)
 
     @cached_property
     def training(self) -> pd.DataFrame:
@@ -56,7 +65,15 @@ class Results:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return compare_runs(self.runs, self.evaluations, margin=self.margin, threshold=self.threshold)
+        return compare_runs(
+            self.runs,
+            self.evaluations,
+            margin=self.margin,
+            threshold=self.threshold,
+            against=self.against,
+            store=self.store,
+            everything=self.everything,
+        )
 
     @cached_property
     def titles_name_algorithms(self) -> bool:

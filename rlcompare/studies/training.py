@@ -1,6 +1,7 @@
 """`rlcompare.run`: plan a study and train what the store lacks."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from rlcompare.runner.controls import Callback, Controls
 from rlcompare.runner.pool import Pool
 from rlcompare.spec.cluster import placed
 from rlcompare.spec.request import Algorithms, Envs, Names, make_request
+from rlcompare.spec.study import Study
 from rlcompare.store.layout import DEFAULT_STORE, table_file, writable_store
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ def run(
     until_decided: bool = False,
     max_seeds: int | None = None,
     margin: float | None = None,
+    stored: bool = False,
+    allow: Names | None = None,
     init_from: str | PathLike[str] | None = None,
     checkpoint_every: float | str | None = None,
     save_every: float | str | None = None,
@@ -57,6 +61,9 @@ def run(
     `final_return` added. A run that fails does not raise: its `status` and `error` say so. Bad input raises
     `InputError` before anything is written.
 
+    With `stored`, the arguments `algorithm`, `env` and `lib` choose entries of the store `output`, which get further
+    seeds just as they were stored.
+
     Each of the `callbacks` is called in this process with an `Evaluated` after each evaluation, while that run waits.
     If one returns True, the run stops there with the status "interrupted".
 
@@ -64,10 +71,17 @@ def run(
     call is interrupted, and the same call waits for them again. Callbacks are refused there.
     """
     evaluation = {"every": eval_every, "episodes": eval_episodes}
-    study = {"libraries": lib, "seeds": seeds, "seed": seed, "steps": steps, "evaluation": evaluation}
-    request = make_request(
-        algorithm, env, settings, **study, mode=mode, device=device, label=label, init_from=init_from
-    )
+    values = {"steps": steps, "evaluation": evaluation, "mode": mode, "device": device, "label": label}
+    if stored:
+        given = [settings or None, init_from, *evaluation.values(), steps, mode, device, label]
+        if any(value is not None for value in given):
+            raise InputError("--stored repeats entries as they are: leave out flags such as --steps and --set.")
+        request, study = None, Study.parse({"seeds": seeds, "seed": seed}, "")
+    else:
+        request = make_request(
+            algorithm, env, settings, libraries=lib, seeds=seeds, seed=seed, init_from=init_from, **values
+        )
+        study = request.study
     intervals = {
         "checkpoint_every": checkpoint_every,
         "save_every": save_every,
@@ -77,7 +91,7 @@ def run(
     callbacks = [callbacks] if callable(callbacks) else list(callbacks)
     if max_seeds is not None and not until_decided:
         raise InputError("--max-seeds limits --until-decided. Add that flag, or give a number of seeds with --seeds.")
-    cluster = placed(on, slurm, request.study.slurm)
+    cluster = placed(on, slurm, study.slurm)
     store = writable_store(output)
     with Pool(jobs, controls.hang_time) as pool:
         # The slow imports come while the server is busy with its own.
@@ -86,24 +100,31 @@ def run(
         from rlcompare.runner.progress import Progress
         from rlcompare.runner.trainer import Trainer
 
-        plan = plan_with(pool, request, store, slurm=cluster)
+        planner = partial(plan_with, pool, store=store, slurm=cluster)
+        if request:
+            plan = planner(request)
+        else:
+            from rlcompare.studies.stored import stored_plan
+
+            plan = stored_plan(store, planner, study.seeds, allow, lib, algorithm, env)
         plan.require_supported()
         trainer = Trainer(pool, store, force, Progress(quiet=not progress), controls, callbacks, cluster)
         if not dry_run:
             trainer.warm_up(plan.runs)
         from rlcompare.analysis.comparison import check_margin
-        from rlcompare.studies import until_decided as sequential
+        from rlcompare.studies.until_decided import Schedule, in_rounds
 
         check_margin(margin)
-        first = sequential.first_round(plan, store, max_seeds=max_seeds, margin=margin) if until_decided else plan.runs
+        schedule = Schedule(plan, store, max_seeds=max_seeds, margin=margin) if until_decided else None
+        first = schedule.first if schedule else plan.runs
         for notice in plan.notices:
             trainer.progress.notice(notice)
         trainer.limit_jobs(first, is_chosen=jobs is not None)
         trainer.time_alike(first, is_chosen=jobs is not None)
         if dry_run:
             return _planned(first, trainer)
-        if until_decided:
-            sequential.until_decided(plan, trainer.train, store, max_seeds=max_seeds, margin=margin)
+        if schedule:
+            in_rounds(schedule, trainer.train)
         else:
             trainer.train(first)
     return _results(trainer)

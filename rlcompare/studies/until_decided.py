@@ -1,4 +1,4 @@
-"""Adding seeds in rounds until every pair has a verdict on its final return."""
+"""Adding seeds one by one, to the entries that an open question needs them from."""
 
 import math
 from collections import Counter
@@ -6,116 +6,176 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from rlcompare.analysis.comparison import check_margin, compare_runs
+from rlcompare.analysis.answers import answer
+from rlcompare.analysis.comparison import check_margin, scores_of
+from rlcompare.analysis.curves import seed_curves
 from rlcompare.analysis.entries import Store, read_entries
-from rlcompare.analysis.inference import UNDECIDED, fewest_seeds
-from rlcompare.analysis.measures import FINAL_RETURN
-from rlcompare.analysis.sequential import DEFAULT_MAX_SEEDS, FIRST_LOOK, Design, pair_level
+from rlcompare.analysis.measures import MEASURES, with_damage
+from rlcompare.analysis.questions import questions_of
+from rlcompare.analysis.sequential import DEFAULT_MAX_SEEDS, FEWEST_SEEDS, Design
 from rlcompare.errors import InputError
 from rlcompare.store import write
+from rlcompare.store.damage import is_damaged
 from rlcompare.store.read import read_runs
-from rlcompare.store.schema import FAILED, FINISHED
+from rlcompare.store.schema import FAILED, FINISHED, OUT_OF_TIME
 
 if TYPE_CHECKING:
     from rlcompare.plan import Plan, Run
 
+#: An entry's id and a seed.
+_Key = tuple[str, int]
 
-def check_design(plan: "Plan", *, max_seeds: int | None = None, margin: float | None = None) -> Design:
-    """Return the design that `until_decided` would follow, or raise InputError. Nothing is written."""
+
+class Schedule:
+    """Which run of a sequential study to train next. Nothing is written until a run has ended.
+
+    A failed seed is not replaced: it counts towards `max_seeds` and weighs on the answer. The design is written into
+    the runs, and the answers that steer it are those of `compare`. So a later `compare` gives the ones that ended it.
+    """
+
+    def __init__(
+        self,
+        plan: "Plan",
+        store: Store,
+        *,
+        max_seeds: int | None = None,
+        margin: float | None = None,
+        deadline: float = math.inf,
+    ) -> None:
+        """Raise InputError if no such study is possible. No run begins after the `deadline`, by `time.monotonic`."""
+        self._plan, self._store, self.deadline = plan, store, deadline
+        rivals = Counter(entry.task_id for entry in plan.entries)
+        self._contested = {entry.entry_id for entry in plan.entries if rivals[entry.task_id] > 1}
+        runs = read_runs(store, empty_ok=True)
+        self.design = _design(plan, runs[runs["entry_id"].isin(self._contested)], self._contested, max_seeds, margin)
+        others = (seed for seed in count() if seed not in plan.seeds)
+        self._seeds = [*plan.seeds, *islice(others, self.design.max_seeds - len(plan.seeds))]
+        stored = set(runs[["entry_id", "seed"]].itertuples(index=False, name=None))
+        #: The runs that it begins with. They include the later seeds that the store has: the answers rest on those too,
+        #: so a forced command must train them again, and any command must retry the ones that did not finish.
+        self.first = [
+            entry.run(seed)
+            for place, seed in enumerate(self._seeds)
+            for entry in plan.entries
+            if seed in plan.seeds
+            or (
+                entry.entry_id in self._contested
+                and (place < self.design.first_seeds or (entry.entry_id, seed) in stored)
+            )
+        ]
+        self._begun = set(map(_key, self.first))
+        self._under_way = set(self._begun)
+        self._pursued: set[str] | None = None
+
+    def ended(self, run: "Run") -> None:
+        """Call this for each run, also for one that needed no training."""
+        self._under_way.remove(_key(run))
+        self._pursued = None
+
+    def more(self, most: int | None = 1) -> list["Run"]:
+        """Return further runs, which then count as under way: at `most` so many, or with None one for each entry.
+
+        They are chosen by the seeds that have ended, so that no core waits for a look. The entry with fewest is first.
+        """
+        if monotonic() >= self.deadline:
+            return []
+        if self._pursued is None:
+            self._pursued = self._look()
+        following = []
+        for entry in self._plan.entries:
+            lacking = (place for place, seed in enumerate(self._seeds) if (entry.entry_id, seed) not in self._begun)
+            if entry.entry_id in self._pursued and (place := next(lacking, None)) is not None:
+                following.append((place, entry.run(self._seeds[place])))
+        runs = [run for _, run in sorted(following, key=lambda pair: pair[0])[:most]]
+        self._begun.update(map(_key, runs))
+        self._under_way.update(map(_key, runs))
+        return runs
+
+    def record(self) -> pd.DataFrame:
+        """Write the design into the runs that have ended, and return the entries' runs. Earlier looks stay counted."""
+        runs = read_entries(self._store)
+        runs = runs[runs["entry_id"].isin(self._contested)]
+        ended = runs["status"].isin([FINISHED, FAILED]) & ~is_damaged(runs)
+        if self.deadline < math.inf:
+            ended |= runs["error"].fillna("").str.startswith(OUT_OF_TIME)
+        # A forced run under way is about to replace the result that the store shows.
+        ended &= ~pd.MultiIndex.from_frame(runs[["entry_id", "seed"]]).isin(self._under_way)
+        texts = {}
+        for entry_id, own in runs.groupby("entry_id")["design"]:
+            covering = Design.covering([self.design, *map(Design.parse, own.dropna().unique())])
+            texts[entry_id] = replace(covering or self.design, margin=self.design.margin).to_json()
+        designs = runs["entry_id"].map(texts)
+        stale = ended & (runs["design"] != designs)
+        for path, text in zip(runs.loc[stale, "path"], designs[stale], strict=True):
+            write.amend(Path(path), design=text)
+        return runs.assign(design=designs)[ended]
+
+    def _look(self) -> set[str]:
+        """Return the entries that some open question needs more seeds of. A task is open until each has a result."""
+        if len(self._under_way) == len(self._begun):
+            return set(self._contested)
+        runs = self.record()
+        # Only the seeds before an entry's first that is under way count: which ends first may depend on the score.
+        runs = runs[[self._is_in_turn(key) for key in zip(runs["entry_id"], runs["seed"], strict=True)]]
+        unknown = {entry_id for entry_id, _ in self._under_way} - set(runs["entry_id"])
+        waiting = {entry.task_id for entry in self._plan.entries if entry.entry_id in unknown}
+        pursued = {entry.entry_id for entry in self._plan.entries if entry.task_id in waiting} & self._contested
+        if len(runs):
+            curves = seed_curves(runs)
+            runs = with_damage(runs, curves)
+            for question in questions_of(runs, scores_of(runs, curves), self._margin):
+                if not question.is_across:
+                    ids = question.distinct("entry_id")
+                    pursued.update(ids[place] for place in answer(question).pursued())
+        return pursued
+
+    def _is_in_turn(self, key: _Key) -> bool:
+        entry_id, seed = key
+        earlier = self._seeds[: self._seeds.index(seed)] if seed in self._seeds else self._seeds
+        return not any((entry_id, other) in self._under_way for other in earlier)
+
+    def _margin(self, measure: str) -> float | None:
+        return self.design.margin if MEASURES[measure].is_return else None
+
+
+def in_rounds(schedule: Schedule, train: Callable[[Sequence["Run"]], object]) -> None:
+    """Follow a schedule where runs go out in batches, as to a cluster. `train` stores failures and raises none."""
+    due = schedule.first
+    while due:
+        train(due)
+        for run in due:
+            schedule.ended(run)
+        due = schedule.more(None)
+    schedule.record()
+
+
+def _design(
+    plan: "Plan", stored: pd.DataFrame, contested: set[str], max_seeds: int | None, margin: float | None
+) -> Design:
     check_margin(margin)
     most = max(DEFAULT_MAX_SEEDS, len(plan.seeds)) if max_seeds is None else max_seeds
-    rivals = max(Counter(entry.task_id for entry in plan.entries).values(), default=0)
-    if rivals < 2:
+    if not contested:
         raise InputError("--until-decided needs two entries with one environment and budget, as from --lib sb3,pfrl.")
     if most < len(plan.seeds):
         raise InputError(
             f"--max-seeds {most} is below the {len(plan.seeds)} seeds asked for. Raise it, or ask for fewer."
         )
-    if most < (fewest := fewest_seeds(pair_level(math.comb(rivals, 2)))):
-        raise InputError(f"--max-seeds {most} allows no verdict among {rivals} entries. Make it {fewest} or more.")
-    return Design(min(max(FIRST_LOOK, len(plan.seeds)), most), most, margin)
+    if most < FEWEST_SEEDS:
+        raise InputError(f"--max-seeds {most} allows no winner. Make it {FEWEST_SEEDS} or more.")
+    # Seeds that were chosen by hand have been looked at together, so that is the first look.
+    looked = dict.fromkeys(contested, 0)
+    for entry_id, texts in stored[stored["status"] == FINISHED].groupby("entry_id")["design"]:
+        earlier = Design.covering(map(Design.parse, texts.dropna().unique()))
+        looked[str(entry_id)] = earlier.first_seeds if earlier else len(texts)
+    first = max(FEWEST_SEEDS, len(plan.seeds), min(looked.values()))
+    asked = () if list(plan.seeds) == list(range(len(plan.seeds))) else tuple(plan.seeds)
+    return Design(min(first, most), most, margin, asked)
 
 
-def first_round(
-    plan: "Plan", store: Store, *, max_seeds: int | None = None, margin: float | None = None
-) -> list["Run"]:
-    """Return the runs that `until_decided` begins with, or raise InputError. Nothing is written.
-
-    They include the later seeds that the store has of these entries. The first look rests on those too, so a forced
-    command must train them again, and any command must retry the ones that did not finish.
-    """
-    design = check_design(plan, max_seeds=max_seeds, margin=margin)
-    seeds, contested = _seeds(plan, design), _contested(plan)
-    stored = set(read_runs(store, empty_ok=True)[["entry_id", "seed"]].itertuples(index=False, name=None))
-    return [
-        entry.run(seed)
-        for place, seed in enumerate(seeds)
-        for entry in plan.entries
-        if seed in plan.seeds
-        or (entry.entry_id in contested and (place < design.first_seeds or (entry.entry_id, seed) in stored))
-    ]
-
-
-def until_decided(
-    plan: "Plan",
-    train: Callable[[Sequence["Run"]], object],
-    store: Store,
-    *,
-    max_seeds: int | None = None,
-    margin: float | None = None,
-) -> None:
-    """Train the plan's entries, then add a seed a round to those in an undecided pair, up to `max_seeds` each.
-
-    `train` trains those of its runs that are due, and stores failures instead of raising them. A failed seed is not
-    replaced: it counts towards `max_seeds` and weighs on the verdict.
-
-    The design is written into the runs, and each round asks `compare` itself which pairs are undecided. So a later
-    `compare` of the store gives the very verdicts that ended the rounds.
-    """
-    design = check_design(plan, max_seeds=max_seeds, margin=margin)
-    seeds, contested = _seeds(plan, design), _contested(plan)
-    due = first_round(plan, store, max_seeds=max_seeds, margin=margin)
-    tried: set[tuple[str, int]] = set()
-    while due:
-        train(due)
-        tried |= {(run.entry.entry_id, run.seed) for run in due}
-        runs = _record(read_entries(store), contested, design)
-        # An entry whose every seed failed is broken, and more seeds would not mend it.
-        working = contested & set(runs.loc[runs["status"] == FINISHED, "entry_id"])
-        wanted: set[tuple[str, int]] = set()
-        for pair in _undecided(runs, working):
-            lacking = ({(entry_id, seed) for entry_id in pair} - tried for seed in seeds)
-            wanted |= next(filter(None, lacking), set())
-        due = [entry.run(seed) for seed in seeds for entry in plan.entries if (entry.entry_id, seed) in wanted]
-
-
-def _seeds(plan: "Plan", design: Design) -> list[int]:
-    """Return the seeds in the order in which they are used: those asked for, then the lowest others."""
-    others = (seed for seed in count() if seed not in plan.seeds)
-    return [*plan.seeds, *islice(others, design.max_seeds - len(plan.seeds))]
-
-
-def _contested(plan: "Plan") -> set[str]:
-    rivals = Counter(entry.task_id for entry in plan.entries)
-    return {entry.entry_id for entry in plan.entries if rivals[entry.task_id] > 1}
-
-
-def _record(runs: pd.DataFrame, entry_ids: set[str], design: Design) -> pd.DataFrame:
-    """Write the design into the entries' ended runs. The looks of any earlier design stay counted."""
-    ours = runs[runs["entry_id"].isin(entry_ids) & runs["status"].isin([FINISHED, FAILED])]
-    covering = Design.covering([design.to_json(), *ours["design"].dropna()])
-    text = replace(covering or design, margin=design.margin).to_json()
-    for path in ours.loc[ours["design"] != text, "path"]:
-        write.amend(Path(path), design=text)
-    return runs.assign(design=runs["design"].mask(runs.index.isin(ours.index), text))
-
-
-def _undecided(runs: pd.DataFrame, entry_ids: set[str]) -> list[tuple[str, str]]:
-    if not entry_ids:
-        return []
-    pairs = compare_runs(runs, measures=FINAL_RETURN, entry_ids=entry_ids).comparisons
-    return list(pairs.loc[pairs["verdict"] == UNDECIDED, ["a_entry", "b_entry"]].itertuples(index=False, name=None))
+def _key(run: "Run") -> _Key:
+    return run.entry.entry_id, run.seed

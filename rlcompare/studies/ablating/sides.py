@@ -2,32 +2,27 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from rlcompare.analysis.entries import parsed, read_entries
+from rlcompare.analysis.selection import matching
 from rlcompare.analysis.wording import listed as in_words
 from rlcompare.errors import InputError
-from rlcompare.plan import Entry, Plan
-from rlcompare.plan.variants import request_for
+from rlcompare.plan import Entry
 from rlcompare.spec.nesting import flattened
 from rlcompare.spec.preset_files import is_config_path
 from rlcompare.spec.request import Names, Request, make_request
-from rlcompare.spec.study import Study, listed
-from rlcompare.store.origin import StoredRun
+from rlcompare.spec.study import listed
 from rlcompare.store.paths import relative
 from rlcompare.store.schema import OWN_PROTOCOL
-from rlcompare.studies.trust import Trust
+from rlcompare.studies.stored import ChangedError, Planner, stored_entry
 
 Given = str | os.PathLike[str] | Mapping[str, Any]
-Planner = Callable[[Request], Plan]
 
-_LEAST_OF_ID = 6
 _MOST_LISTED = 12
 
 
@@ -100,16 +95,8 @@ def _configured(
 
 
 def _matching(text: str, entries: Sequence[Mapping[Any, Any]], env: Any) -> list[Mapping[Any, Any]]:
-    """Find entries by their name in `compare`, their label or their id, or else by words that describe them."""
     there = [entry for entry in entries if not env or env in (entry["env"], entry["task_name"], _env_id(entry))]
-    exact = [
-        entry
-        for entry in there
-        if text in (entry["name"], entry["label"]) or (len(text) >= _LEAST_OF_ID and entry["entry_id"].startswith(text))
-    ]
-    words = set(text.replace(":", " ").split())
-    traits = ("library", "library_version", "algorithm", "mode", "label", "env")
-    return exact or [entry for entry in there if words and words <= {entry[trait] for trait in traits}]
+    return matching(text, there)
 
 
 def _env_id(entry: Mapping[Any, Any]) -> str | None:
@@ -144,20 +131,12 @@ def _named(entries: Sequence[Mapping[Any, Any]]) -> str:
 def _stored(row: Mapping[Any, Any], plan: Planner, allow: Names | None) -> Side:
     if row["protocol"] != OWN_PROTOCOL:
         raise InputError(f"{row['name']} was imported, so no variant of it can be trained. Give a config for it.")
-    run = StoredRun.read(row["path"])
-    Trust(run, allow).require_study(Study.parse(run.spec, row["name"]))
-    (entry,) = plan(request_for(run.spec)).entries
-    if entry.entry_id != row["entry_id"]:
-        then = parsed(row["versions"])
-        changes = [
-            f"{name} was {then.get(name)} and is {now}" for name, now in entry.versions.items() if then.get(name) != now
-        ]
+    try:
+        return Side(row["name"], stored_entry(row, plan, allow))
+    except ChangedError as error:
         raise InputError(
-            f"{row['name']} would not train today as it did: "
-            f"{in_words(changes) if changes else 'its environment, its adapter or a file that it reads has changed'}. "
-            "Its variants would differ from it in that too. `rlcompare run` it again, and name the new entry."
-        )
-    return Side(row["name"], replace(entry, label=None if pd.isna(row["label"]) else row["label"]))
+            f"{error} Its variants would differ from it in that too. `rlcompare run` it again, and name the new entry."
+        ) from None
 
 
 def _require_one_task(a: Side, b: Side) -> None:

@@ -1,19 +1,19 @@
 """Comparing today's runs with stored ones. They are paired by what was asked for, not by id, which holds versions."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rlcompare.analysis import inference
-from rlcompare.analysis.comparison import compare_runs
 from rlcompare.analysis.entries import parsed, read_entries
 from rlcompare.analysis.measures import FINAL_RETURN, score_runs
-from rlcompare.analysis.sequential import pair_level
 from rlcompare.errors import InputError
 from rlcompare.spec.nesting import flattened
 from rlcompare.spec.request import Names, Request
@@ -29,7 +29,10 @@ _WHOLE_RUNS = "A baseline needs a budget in steps, and runs that no stop conditi
 
 @dataclass(frozen=True)
 class Verdict:
-    """Today's runs against the baseline's, on the final return."""
+    """Today's runs against the baseline's, by a t test on the mean final return.
+
+    This is an alarm, not an answer: it must ring for three seeds, and for a collapse that strikes only some.
+    """
 
     verdict: str
     today: float
@@ -96,7 +99,7 @@ class Baseline:
             thinned = f"Seeds in {self._store} were stopped early, so those that finished may be just the worst."
             return _unable(case, f"{thinned} {_WHOLE_RUNS}")
         had = stored.loc[scores[FINAL_RETURN].notna(), "seed"].tolist()
-        seeds, least = case.seeds if keep_seeds else tuple(had), inference.fewest_seeds(pair_level(1, None, 0))
+        seeds, least = case.seeds if keep_seeds else tuple(had), inference.fewest_seeds(inference.T_TEST_RATE)
         if min(len(had), len(seeds)) < least:
             counts = f"the baseline has {len(had)}, and today {len(seeds)}"
             return _unable(case, f"No verdict is possible with under {least} seeds a side: {counts}.")
@@ -107,16 +110,21 @@ class Baseline:
         stored = self._match(case)
         assert stored is not None
         stored = stored[stored["status"] == FINISHED]
-        sides = [side.assign(entry=name, name=name) for name, side in (("today", today), ("baseline", stored))]
-        both = pd.concat(sides, ignore_index=True).assign(task_id="", task_name=case.env, store="", design=None)
-        comparison = compare_runs(both, measures=FINAL_RETURN)
-        (row,), means = comparison.comparisons.itertuples(), comparison.entries.set_index("entry")[FINAL_RETURN]
+        scores = [score_runs(side.assign(entry="")).set_index(side["seed"]).sort_index() for side in (today, stored)]
+        start, margin = scores[1]["start"].mean(), math.nan
+        # A run that ended on no finite return has lost all that there was to gain.
+        worst = np.fmin.reduce([start, *(side[FINAL_RETURN].min() for side in scores)])
+        now, then = scores[0][FINAL_RETURN].fillna(worst), scores[1][FINAL_RETURN].dropna()
+        mean, before = float(now.mean()), float(then.mean())
+        if not scores[0]["lost"].any():
+            margin = float(inference.default_margin(start, max(mean, before)))
+        gap = inference.estimate_gap(now.to_numpy(), then.to_numpy(), paired=now.index.equals(then.index))
+        verdict = str(inference.decide(gap, inference.T_TEST_RATE, margin))
+        reach = float(gap.reach(inference.T_TEST_RATE)) or math.nan
         old, new = (_described(side.iloc[0]) for side in (stored, today))
         changes = [f"{key} was {old[key]} and is {new[key]}" for key in old if key in new and old[key] != new[key]]
-        start = comparison.scores.loc[comparison.scores["entry"] == "baseline", "start"].mean()
-        mean, before = float(means["today"]), float(means["baseline"])
-        entry_id = stored["entry_id"].iloc[0]
-        return Verdict(row.verdict, mean, before, row.low, row.high, before - start, entry_id, tuple(changes))
+        ends, entry_id = (mean - before - reach, mean - before + reach), stored["entry_id"].iloc[0]
+        return Verdict(verdict, mean, before, *ends, before - start, entry_id, tuple(changes))
 
     def _match(self, case: Case) -> pd.DataFrame | None:
         """Of the entries of this library and algorithm on this task, take the one whose settings are nearest."""
