@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rlcompare
-from logs import HEADER, csv_rows, imported, put, scores
+from logs import HEADER, csv_rows, imported, monitor, put, scores
 from rlcompare import DamageWarning
 from rlcompare.store import write
 from rlcompare.store.layout import Slot
@@ -82,6 +82,14 @@ def test_an_attempt_that_was_broken_off_does_not_hide_the_damage_but_a_live_one_
         write.begin(slot, {**row, "status": "running"})
         assert rlcompare.load(tmp_path, "run")["status"].tolist() == ["running", "finished"]
     assert rlcompare.load(tmp_path, "run")["status"].tolist() == ["failed", "finished"]
+
+
+def test_status_shows_a_run_that_lost_its_evaluations_as_failed_and_not_one_that_had_none(tmp_path):
+    files = [monitor(tmp_path / f"seed{seed}" / "monitor.csv", [50, 50 + seed]) for seed in (0, 1)]
+    truncate(Path(imported(files, tmp_path / "store", algorithm="ppo")["path"][0], "evaluations.parquet"))
+    runs = rlcompare.status(tmp_path / "store")
+    assert runs["status"].tolist() == ["failed", "finished"]
+    assert runs["error"][0] == "It is damaged: its evaluations.parquet cannot be read. Import its log again."
 
 
 def test_a_folder_that_never_held_a_run_is_no_failed_seed(tmp_path):

@@ -1,17 +1,18 @@
-"""The row of a run whose run.parquet cannot be read, so that it counts as a failed seed and is not dropped."""
+"""The rows of runs whose files cannot be read, so that each counts as a failed seed and is not dropped."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from rlcompare.store.layout import FINISHED_FOLDER, LOG_FILE, POLICY_FILE, digest, keys_in, table_file
-from rlcompare.store.schema import FAILED, FORMAT_VERSION, KEYS, OWN_PROTOCOL, SCHEMAS
+from rlcompare.store.schema import FAILED, FINISHED, FORMAT_VERSION, KEYS, OWN_PROTOCOL, SCHEMAS
 from rlcompare.store.write import UNREADABLE, read_table
 
 #: How the `error` of a damaged run begins.
@@ -34,6 +35,21 @@ def damage_error(table: str, protocol: str) -> str:
 
 def is_damaged(runs: pd.DataFrame) -> pd.Series:
     return (runs["status"] == FAILED) & runs["error"].fillna("").str.startswith(DAMAGED)
+
+
+def with_lost_evaluations(runs: pd.DataFrame, evaluated: Collection[bool]) -> pd.DataFrame:
+    """Return the runs, with those as failed that finished, but whose evaluations cannot be read.
+
+    `evaluated` tells of each whether it gave any row. An imported log may have had none.
+    """
+    lacking = runs.loc[(runs["status"] == FINISHED) & ~np.asarray(evaluated, bool), ["protocol", "path"]]
+    runs = runs.copy()
+    for index, protocol, path in lacking.itertuples():
+        try:
+            read_table(table_file(Path(path), "evaluations"), ["step"])
+        except UNREADABLE:
+            runs.loc[index, ["status", "error"]] = FAILED, damage_error("evaluations", protocol)
+    return runs
 
 
 def stand_ins(folders: Sequence[Path], intact: pd.DataFrame) -> pa.Table:

@@ -135,7 +135,7 @@ def _read_file(folder: Path, table: str, empty: pa.Table) -> tuple[pa.Table, Pat
 
 
 def _warn(problem: str, table: str) -> None:
-    fate = "so its run counts as a failed seed" if table == "run" else "and is left out"
+    fate = "so its run counts as a failed seed" if table in ("run", "evaluations") else "and is left out"
     repair = "Repeat the `rlcompare run` or `import` that made it"
     warnings.warn(f"{problem}, {fate}. {repair}.", DamageWarning, stacklevel=1)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from rlcompare.runner.slurm import ledger
 from rlcompare.runner.slurm.states import with_jobs
+from rlcompare.store.damage import with_lost_evaluations
 from rlcompare.store.layout import DEFAULT_STORE
 from rlcompare.store.read import read_rows, read_runs
 
@@ -25,9 +26,10 @@ def status(store: str | PathLike[str] = DEFAULT_STORE) -> pd.DataFrame:
 
 
 def with_latest_return(runs: pd.DataFrame) -> pd.DataFrame:
-    """Add the mean return of each run's last evaluation so far."""
+    """Add the mean return of each run's last evaluation so far. A run that has lost its evaluations has failed."""
     rows = read_rows(runs, "evaluations", ["run_id", "step", "episode_return"])
     last = rows[rows["step"] == rows.groupby("run_id")["step"].transform("max")]
+    runs = with_lost_evaluations(runs, runs["run_id"].isin(last["run_id"]))
     return runs.assign(latest_return=runs["run_id"].map(last.groupby("run_id")["episode_return"].mean()))
 
 

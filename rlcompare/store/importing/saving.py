@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from rlcompare.errors import InputError
+from rlcompare.errors import DamageWarning, InputError
 from rlcompare.store import paths, write
 from rlcompare.store.importing import tasks
 from rlcompare.store.importing.grid import Grid
@@ -37,7 +38,8 @@ class Record:
 
 
 def stored_records(store: Path) -> list[Record]:
-    runs = read_runs(store, empty_ok=True)
+    with warnings.catch_warnings(action="ignore", category=DamageWarning):  # This command may be the repair.
+        runs = read_runs(store, empty_ok=True)
     records = []
     # An import that was killed while it wrote a run has left a row with no explanation. So has damage to the row.
     for row in runs[runs["protocol"].str.startswith("imported:") & runs["explanation"].notna()].to_dict("records"):
@@ -154,6 +156,8 @@ def displaced(
         if olds and not force:
             if olds[0].data_id == record.data_id:
                 problem, other = f"{record.source} is in the store already, as {_title(olds[0])}", ""
+            elif record.source.pooled_place in olds[0].source.places:
+                problem, other = f"The store has {olds[0].source} with its settings not told apart", ""
             else:
                 problem = f"The store has other data for {_title(olds[0])}, from {olds[0].source}, than {record.source}"
                 other = ", or --seed or --label if this is another run"

@@ -70,6 +70,7 @@ def find_header(path: Path, known: Collection[str]) -> Header | None:
 
 def as_seen(text: str) -> str:
     """Return text as it looks: any run of spaces is one plain space, and characters of no width are gone."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)  # A terminal's colours.
     text = re.sub(r"(?<![^\x00-\x7f])[\u200c\u200d]+", "", text)  # Elsewhere they shape emoji and Persian words.
     kept = (char for char in text if char in "\n\t\u200c\u200d" or unicodedata.category(char) not in ("Cc", "Cf"))
     return unicodedata.normalize("NFC", re.sub(r"[^\S\n]+", " ", "".join(kept)).strip())

@@ -29,16 +29,18 @@ _DOUBTFUL = _words(
 )
 #: How much of a sweep's regular pattern must be there. Rows get lost, and runs crash.
 _MOST = 0.75
+#: A column with more values than this is a measurement, and is not looked at further.
+_MOST_VALUES = 10_000
 
 
 def swept_columns(sheet: Sheet, names: Sequence[str], keys: pd.DataFrame, steps: pd.Series) -> pd.DataFrame:
     """Return those of the named columns that tell entries apart. `keys` has the columns that tell runs apart so far."""
-    columns = {name: _values(sheet, name) for name in names if not _INCIDENTAL.fullmatch(name)}
+    names = [name for name in names if not _INCIDENTAL.fullmatch(name) and not _EPISODE_NUMBER.fullmatch(name)]
+    few = (name for name in names if _SETTING.search(name) or len(sheet.cells[name].unique()) <= _MOST_VALUES)
+    columns = {name: _values(sheet, name) for name in few}
     swept = pd.DataFrame(index=keys.index)
     # The coarsest first: beside a learning rate, a run's own name tells nothing more.
     for name in sorted(columns, key=lambda name: (not _SETTING.search(name), columns[name].nunique())):
-        if _EPISODE_NUMBER.fullmatch(name):
-            continue
         of_run = pd.concat([keys, swept], axis=1)
         of_entry = of_run.drop(columns=["seed", "run_id", "status"], errors="ignore")
         rows = pd.DataFrame({"entry": numbered(of_entry), "run": numbered(of_run), "step": steps.fillna(-1)})
