@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_config_path
+from platformdirs import user_cache_path, user_config_path
 
 from rlcompare.errors import InputError
 
@@ -35,6 +35,11 @@ def user_key() -> bytes:
 def keyed_digest(purpose: str, *parts: object) -> str:
     """Hash plain data so that nobody without the key can forge the digest, or guess the data from it."""
     return hmac.new(user_key(), json.dumps([purpose, *parts], sort_keys=True).encode(), hashlib.sha256).hexdigest()
+
+
+def user_cache() -> Path:
+    """Return the folder of what rlcompare can work out again."""
+    return Path(os.environ.get("RLCOMPARE_CACHE") or user_cache_path("rlcompare")).absolute()
 
 
 def _kept_in(folder: Path) -> bytes:

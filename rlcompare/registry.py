@@ -1,7 +1,7 @@
 """Finding the libraries that plugins declare."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class Registry:
     libraries: Mapping[str, Library]
     #: What is wrong with each plugin that was left out, by its name.
     problems: Mapping[str, str]
+    #: The module that declares each library, unless that is one of rlcompare's own.
+    modules: Mapping[str, str] = field(default_factory=dict)
 
     def find(self, name: str, folder: Path = Path()) -> Library:
         """Find a library as `--lib` names it, with any version or path. A relative path starts at `folder`."""
@@ -69,7 +71,8 @@ def discover() -> Registry:
     manager = pluggy.PluginManager(GROUP)
     manager.add_hookspecs(Hooks)
     libraries: dict[str, Library] = {}
-    problems = {}
+    problems: dict[str, str] = {}
+    modules: dict[str, str] = {}
     # Our own come first, so that a plugin which repeats one of their names is the one left out.
     for entry in sorted(
         metadata.entry_points(group=GROUP), key=lambda entry: (_origin(entry) != GROUP, _origin(entry))
@@ -79,12 +82,14 @@ def discover() -> Registry:
             manager.register(plugin, f"{_origin(entry)}:{entry.name}")
             others = [other for other in manager.get_plugins() if other is not plugin]
             answers = manager.subset_hook_caller("rlcompare_libraries", others)()
-            libraries |= _checked([library for answer in answers for library in answer], libraries)
+            declared = _checked([library for answer in answers for library in answer], libraries)
+            libraries |= declared
+            modules |= dict.fromkeys(declared if _origin(entry) != GROUP else (), entry.module)
         except (Exception, SystemExit) as error:
             problems[entry.name] = (
                 f"The plugin {entry.name!r} from {_origin(entry)} was left out: {type(error).__name__}: {error}"
             )
-    return Registry(libraries, problems)
+    return Registry(libraries, problems, modules)
 
 
 def installed_versions(library: Library) -> dict[str, str]:
@@ -146,9 +151,9 @@ def _check_algorithm(algorithm: Algorithm) -> None:
     if unknown := [name for name in algorithm.mapping if name not in known]:
         raise ValueError(f"{algorithm.name} maps {unknown[0]!r}, which is no setting. {suggestion(unknown[0], known)}")
     settings_of(algorithm)
-    for field, words in (("actions", ACTION_KINDS), ("observations", OBSERVATION_KINDS), ("needs", NEEDS)):
-        if unknown := [word for word in getattr(algorithm, field) if word not in words]:
-            raise ValueError(f"{algorithm.name} has {unknown[0]!r} in {field}. {suggestion(unknown[0], words)}")
+    for part, words in (("actions", ACTION_KINDS), ("observations", OBSERVATION_KINDS), ("needs", NEEDS)):
+        if unknown := [word for word in getattr(algorithm, part) if word not in words]:
+            raise ValueError(f"{algorithm.name} has {unknown[0]!r} in {part}. {suggestion(unknown[0], words)}")
 
 
 def _origin(entry: metadata.EntryPoint) -> str:

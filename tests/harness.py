@@ -46,7 +46,7 @@ def quick(library, algorithm):
 @cache
 def _facts(spec):
     try:
-        return EnvFacts(**inspect_env(json.loads(spec)))
+        return EnvFacts.parse(inspect_env(json.loads(spec)))
     except RunError as error:
         raise InputError(str(error)) from None
 

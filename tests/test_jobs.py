@@ -7,6 +7,7 @@ import subprocess
 import zipfile
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ import rlcompare
 from harness import plan
 from rlcompare.errors import InputError, RunError
 from rlcompare.plan import inputs
+from rlcompare.runner import planning
 from rlcompare.runner.controls import Controls
 from rlcompare.runner.progress import Progress
 from rlcompare.runner.rows import planned_row
@@ -254,28 +256,30 @@ def test_the_log_of_a_job_that_is_over_does_not_name_its_node(store):
 
 def test_a_job_refuses_packages_that_changed_while_it_waited(monkeypatch):
     (run,) = runs_of(seeds=1, lib="sb3")
-    monkeypatch.setattr(job, "inspect_envs", lambda *_: [run.entry.env])
+    monkeypatch.setattr(planning, "inspect_envs", lambda *_: [run.entry.env])
     older = replace(run.entry, versions={**run.entry.versions, "torch": "1.0"})
     with pytest.raises(RunError, match=r"has torch .* planned with 1.0"):
-        job._require_as_planned(None, [older.run(0)])
+        job._require_as_planned(None, [older.run(0)], Path())
 
 
 def test_a_job_refuses_an_adapter_a_protocol_or_a_starting_policy_that_changed_while_it_waited(monkeypatch, tmp_path):
     (run,) = runs_of(seeds=1, lib="sb3")
-    monkeypatch.setattr(job, "inspect_envs", lambda *_: [run.entry.env])
+    monkeypatch.setattr(planning, "inspect_envs", lambda *_: [run.entry.env])
     monkeypatch.setattr(job, "require_buildable", lambda *_: None)
     (file := tmp_path / "best.npz").write_text("early")
     warm = replace(run.entry, inputs={"init_from": inputs.policy(str(file))}).run(0)
-    job._require_as_planned(None, [warm])
+    job._require_as_planned(None, [warm], Path())
     file.write_text("later")
     with pytest.raises(RunError, match=r"best\.npz has changed"):
-        job._require_as_planned(None, [warm])
+        job._require_as_planned(None, [warm], Path())
     with pytest.raises(RunError, match="adapter of sb3 has changed"):
-        job._require_as_planned(None, [replace(run.entry, library=replace(run.entry.library, revision=0)).run(0)])
-    job._require_as_planned(None, [run])
+        job._require_as_planned(
+            None, [replace(run.entry, library=replace(run.entry.library, revision=0)).run(0)], Path()
+        )
+    job._require_as_planned(None, [run], Path())
     monkeypatch.setattr("rlcompare.plan.entries.PROTOCOL_REVISION", 0)
     with pytest.raises(RunError, match="protocol"):
-        job._require_as_planned(None, [run])
+        job._require_as_planned(None, [run], Path())
 
 
 def test_a_writer_that_was_superseded_changes_nothing(tmp_path):

@@ -147,6 +147,35 @@ def test_only_an_environment_that_needs_it_is_isolated_or_flagged():
     assert "fixed order" in entries["Dataset"].caveats[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "kwargs", "cause"),
+    [
+        ("Remote", {}, "disturb each other"),
+        ("Remote", {"length": 60}, "disturb each other"),
+        ("Remote", {"is_noisy": True}, "disturb each other"),
+        ("Licensed", {}, "A second instance fails while one is open .*no licence is free"),
+        ("Licensed", {"crashes": True}, "A second instance fails while one is open"),
+    ],
+)
+def test_one_outside_simulator_is_refused_unless_it_is_shared(tmp_path, name, kwargs, cause):
+    file = {"simulator" if name == "Remote" else "licence": str(tmp_path / "simulator")}
+    env = toy(name, limit=60, **file, **kwargs)
+    with pytest.raises(InputError, match=f"{cause}.*--set env.shared=true"):
+        plan("ppo", env, libraries="sb3")
+    returns = evaluations(train("sb3", "ppo", {**env, "shared": True}, steps=120))["episode_return"]
+    assert set(returns) == {1 if name == "Remote" else 60}
+
+
+def test_an_environment_that_allows_one_instance_in_a_process_gets_a_process_for_each():
+    training = train("sb3", "ppo", "toys:Robot-v0", n_envs=2)
+    assert training.job["isolate"]
+    assert len(evaluations(training)) == 4
+
+
+def test_a_reward_may_be_a_tensor_with_a_gradient():
+    assert set(evaluations(train("sb3", "ppo", toy("Differentiable", limit=3)))["episode_return"]) == {6}
+
+
 def test_wrappers_apply_in_order_with_their_kwargs():
     wrappers = [
         {"toys.DoubledReward": {"factor": 5}},
@@ -167,6 +196,7 @@ def test_a_wrappers_own_limit_does_not_become_the_environments():
     ("env", "message"),
     [
         ("toys:OldGym-v0", r"step must return \(observation, reward, terminated, truncated, info\)"),
+        ("toys:OldReset-v0", r"old Gym's API.*def reset\(self, \*, seed=None, options=None\)"),
         ("toys:WrongShape-v0", r"does not fit the space Box"),
         ("toys:Noisey-v0", "Did you mean 'Noisy-v0'"),
         ("toys.py:Noisy-v0", "no folder or .py"),

@@ -1,6 +1,7 @@
 """Small environments, many of them careless on purpose. Tests name them as a user would: toys:Name-v0."""
 
 import ctypes
+import fcntl
 import os
 import random
 import resource
@@ -397,6 +398,54 @@ class Goal(Toy):
 class Unseedable(Noisy):
     def reward(self, action):
         return float(os.urandom(1)[0])
+
+
+class Remote(Toy):
+    """Drives a simulator that lives in a file, and pays when that has counted `length` steps."""
+
+    simulator, length, is_noisy = None, 10, False
+
+    def begin(self):
+        Path(self.simulator).write_text("")
+
+    def observe(self):
+        return np.float32([os.urandom(1)[0] * self.is_noisy])
+
+    def reward(self, action):
+        with Path(self.simulator).open("a") as file:
+            file.write("x")
+            return float(self.age == self.length and file.tell() == self.length)
+
+    def ends(self):
+        return self.age == self.length
+
+
+class Licensed(Toy):
+    """Holds the machine's one licence, a lock on a file. Without it, it raises or crashes."""
+
+    def __init__(self, licence, crashes=False):
+        super().__init__(file=Path(licence).open("a"))  # noqa: SIM115
+        try:
+            fcntl.flock(self.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            if crashes:
+                os._exit(1)
+            raise RuntimeError("no licence is free") from None
+
+    def close(self):
+        self.file.close()
+
+
+class Differentiable(Toy):
+    def reward(self, action):
+        import torch
+
+        return torch.ones(1, requires_grad=True) * 2
+
+
+class OldReset(Toy):
+    def reset(self):
+        return self.observe()
 
 
 class OldGym(Toy):

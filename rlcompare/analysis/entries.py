@@ -3,11 +3,12 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from rlcompare.analysis.editions import with_default_intervals, with_editions
 from rlcompare.errors import InputError
 from rlcompare.store.ablations import runs_to_show
 from rlcompare.store.schema import OWN_PROTOCOL
@@ -20,11 +21,14 @@ _UNNAMED_FIELDS = ("seed", "seeds", "label", "libraries", "algorithms", "mode", 
 _MOST_TRAITS = 3
 
 
-def read_entries(stores: Store | Sequence[Store], labels: Sequence[str] | None = None) -> pd.DataFrame:
+def read_entries(
+    stores: Store | Sequence[Store], labels: Sequence[str] | None = None, asked: Collection[str] | None = None
+) -> pd.DataFrame:
     """Return the run table of one or several stores, with the columns that group and name its rows.
 
     `entry` is equal for runs that are pooled; runs of different stores never are. `name` is unique within a `task_id`,
     and `task_name` among tasks. `store` is the store's label: its path where there are several and no `labels`.
+    `outdated` marks the runs of an environment or plugin that has changed since. The `asked` entries keep their ids.
     """
     paths = [stores] if isinstance(stores, str | os.PathLike) else list(stores)
     if not paths:
@@ -38,7 +42,7 @@ def read_entries(stores: Store | Sequence[Store], labels: Sequence[str] | None =
     for number, (path, label) in enumerate(zip(paths, labels, strict=True)):
         frame = runs_to_show(path)
         frames.append(frame.assign(store=label, entry=frame["entry_id"] + (f"/{number}" if number else "")))
-    runs = pd.concat(frames, ignore_index=True)
+    runs = with_editions(with_default_intervals(pd.concat(frames, ignore_index=True), asked or ()))
     return runs.assign(name=runs["entry"].map(entry_names(runs)), task_name=runs["task_id"].map(_task_names(runs)))
 
 
@@ -67,11 +71,12 @@ def entry_names(runs: pd.DataFrame, with_algorithm: bool = True) -> dict[str, st
             entry.algorithm if algorithms_vary and with_algorithm else "",
             "defaults" if entry.mode == "defaults" else "",
             f"[{entry.label}]" if entry.label and labels_vary else "",
+            f"({entry.entry_edition})" if getattr(entry, "entry_edition", "") else "",
         ]
         alike[entry.task_id, " ".join(filter(None, words))].append(entry)
     names: dict[str, str] = {}
     for (_, name), group in alike.items():
-        layers = [[_settings(entry), _flat(parsed(entry.versions)), {"id": entry.entry_id[:8]}] for entry in group]
+        layers = [[_settings(entry), *_origins(entry, entry.entry_id)] for entry in group]
         names.update(zip((entry.Index for entry in group), _told_apart(name, layers), strict=True))
     return names
 
@@ -79,10 +84,11 @@ def entry_names(runs: pd.DataFrame, with_algorithm: bool = True) -> dict[str, st
 def _task_names(runs: pd.DataFrame) -> dict[str, str]:
     alike = defaultdict(list)
     for task in runs.drop_duplicates("task_id").itertuples():
-        alike[task.env if task.protocol == OWN_PROTOCOL else f"{task.env} [{task.protocol}]"].append(task)
+        name = task.env if task.protocol == OWN_PROTOCOL else f"{task.env} [{task.protocol}]"
+        alike[f"{name} ({task.task_edition})" if task.task_edition else name].append(task)
     names: dict[str, str] = {}
     for name, group in alike.items():
-        layers = [[_conditions(task), _flat(parsed(task.versions)), {"id": task.task_id[:8]}] for task in group]
+        layers = [[_conditions(task), *_origins(task, task.task_id)] for task in group]
         names.update(zip((task.task_id for task in group), _told_apart(name, layers), strict=True))
     return names
 
@@ -102,6 +108,12 @@ def _told_apart(name: str, layers: Sequence[Sequence[Traits]]) -> list[str]:
             if splits or (varies and layer[0] is layers[0][0] and max(map(len, shown)) < _MOST_TRAITS):
                 shown = longer
     return [f"{name} ({', '.join(words)})" if words else name for words in shown]
+
+
+def _origins(run: Any, digest: str) -> list[Traits]:
+    """The layers of traits for runs that were asked for alike."""
+    started = {} if pd.isna(run.started) else {"trained": f"{run.started:%Y-%m-%d %H:%M:%S}"}
+    return [_flat(parsed(run.versions)), started, {"id": digest[:8]}]
 
 
 def _settings(run: Any) -> Traits:

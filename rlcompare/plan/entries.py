@@ -1,15 +1,16 @@
 """A plan's entries and runs, and the ids that key them."""
 
-import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library
+from rlcompare.dependencies.records import Dependencies, Scope, digest, subject_of
 from rlcompare.errors import InputError
 from rlcompare.plan.facts import EnvFacts
+from rlcompare.plan.identity import counted_settings
 from rlcompare.plan.inputs import Input
 from rlcompare.plan.translation import Translation
 from rlcompare.remote.placing import home_of
@@ -24,10 +25,6 @@ _IN_ORDER = (
 )
 _OFFLINE = "It learns from a dataset, so its steps are updates."
 _WARM = "It started from a saved policy, whose training is not in its budget."
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -47,6 +44,11 @@ class Entry:
     label: str | None
     #: Its "dataset", and the policy that it takes as "init_from", if any.
     inputs: Mapping[str, Input] = field(default_factory=dict)
+    #: The code of a plugin that is not rlcompare's own or of a library that is not installed, and its packages.
+    code: Dependencies | None = None
+    packages: tuple[str, ...] = ()
+    #: If its evaluation interval is the default rounded to suit `n_envs`, the default.
+    unrounded_interval: int | None = None
 
     @property
     def name(self) -> str:
@@ -54,20 +56,36 @@ class Entry:
         return f"{self.library.title} {self.algorithm.name} {self.env.id}" + "".join(f" ({mark})" for mark in marks)
 
     @cached_property
+    def dependencies(self) -> dict[Scope, Dependencies]:
+        records = {Scope.ENVIRONMENT: self.env.dependencies, Scope.AGENT: self.code}
+        return {scope: replace(each, subject=subject_of(scope, self.spec)) for scope, each in records.items() if each}
+
+    @cached_property
     def task_id(self) -> str:
-        sources = {module: content for module, (_, content) in self.env.sources.items()}
         task = [self.spec[key] for key in ("envs", "steps", "evaluation")]
         data = [self.inputs["dataset"].digest] if "dataset" in self.inputs else []
-        return digest(PROTOCOL_REVISION, task, self.env.versions, sources, *data)
+        edition = self.env.dependencies.edition if self.env.dependencies else self.env.sources
+        return digest(PROTOCOL_REVISION, task, self.env.versions, edition, *data)
 
     @cached_property
     def entry_id(self) -> str:
+        settings, native = counted_settings(self.algorithm, self.spec, self.translation)
         # A file counts by its content, wherever it lies.
-        settings = {name: value for name, value in self.spec["settings"].items() if name not in self.inputs}
+        settings = {name: value for name, value in settings.items() if name not in self.inputs}
         contents = {name: each.digest for name, each in self.inputs.items()}
         spec = {**self.spec, "settings": settings, "device": self.device_kind, **contents}
         spec["libraries"] = [self.library.name]  # So does a library count by its versions and source.
-        return digest(self.task_id, spec, self.translation.native, self.library.revision, self.versions)
+        edition = [self.code.edition] if self.code else []
+        return digest(self.task_id, spec, native, self.library.revision, self.versions, *edition)
+
+    @cached_property
+    def ranked_as(self) -> dict[str, str] | None:
+        """The ids that it would have with an unrounded interval. Entries with every `n_envs` meet under those."""
+        if not self.unrounded_interval:
+            return None
+        evaluation = {**self.spec["evaluation"], "every": self.unrounded_interval}
+        unrounded = replace(self, spec={**self.spec, "evaluation": evaluation})
+        return {"task_id": unrounded.task_id, "entry_id": unrounded.entry_id}
 
     @property
     def device_kind(self) -> str:

@@ -1,8 +1,11 @@
 """What planning needs to know of an environment, found by trying it in a worker."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
+
+from rlcompare.dependencies.records import Dependencies
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,18 @@ class EnvFacts:
     ignores_seeds: bool
     #: Of the installed packages that it imported.
     versions: dict[str, str]
-    #: For each module of the user's own that it imported: its file, and the digest of that file.
-    sources: dict[str, list[str]]
+    #: For Gymnasium's and ALE's own, which no user edits: the digest of each module of ALE's.
+    sources: dict[str, str]
+    #: For any other: what it read in its trials, and the packages that hold it and its wrappers.
+    dependencies: Dependencies | None
+    packages: Sequence[str]
+    #: Whether these facts are from an earlier command's trials.
+    is_recalled: bool = False
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any]) -> Self:
+        read = data["dependencies"] and Dependencies.parse(data["dependencies"]).new_edition()
+        return cls(**{**data, "dependencies": read})
 
     @property
     def observation_bytes(self) -> int:

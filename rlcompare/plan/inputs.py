@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from rlcompare.dependencies.digests import FileDigests
 from rlcompare.errors import InputError
 
 
@@ -38,10 +39,10 @@ def policy(path: str) -> Input:
 
 def _digest(files: Iterable[Path]) -> str:
     whole = hashlib.sha256()
-    for path in files:
-        try:
-            with path.open("rb") as file:
-                whole.update(hashlib.file_digest(file, "sha256").digest())
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with FileDigests() as digests:
+        for path in files:
+            try:
+                whole.update(bytes.fromhex(digests.file(path.absolute())))
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     return whole.hexdigest()

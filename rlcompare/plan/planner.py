@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library, Published
+from rlcompare.dependencies.plugins import is_editable, plugin_dependencies
 from rlcompare.errors import InputError
 from rlcompare.plan import grids, inputs
 from rlcompare.plan.devices import pays_on_a_gpu
@@ -21,7 +22,7 @@ from rlcompare.plan.layers import Catalog, Choice, Sourced, latest
 from rlcompare.plan.resolution import Conditions, Written, nearest_multiple, require_multiple
 from rlcompare.plan.translation import translate
 from rlcompare.registry import Registry, algorithms_of, installed_versions
-from rlcompare.remote.placing import Selector
+from rlcompare.remote.placing import Placed, Selector, packages_of
 from rlcompare.spec.nesting import merged, nested
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import DEFAULTS_MODE, Env, Layer, Study
@@ -86,6 +87,7 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
     conditions = set().union(*(facts.conditions for facts in inspected))
     start = {"init_from": inputs.policy(study.init_from)} if study.init_from else {}
     datasets = cache(lambda name: inputs.dataset(name, request.folder))
+    code = {library.title: _code(library, registry) for library in libraries}
     entries: dict[str, Entry] = {}
     for drafts in rivals.values():
         stride = math.lcm(*(draft.n_envs for draft in drafts))
@@ -97,7 +99,7 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
                     "With a dataset and --init-from, leave normalize_observations off: each has statistics of its own."
                 )
             placed = {"device": _device(study.device, entry, made, has_gpu), **{k: v.path for k, v in start.items()}}
-            entry = replace(entry, inputs=start | data, spec={**entry.spec, **placed})
+            entry = replace(entry, inputs=start | data, spec={**entry.spec, **placed}, **code[entry.library.title])
             if (kept := entries.setdefault(entry.entry_id, entry)).label != entry.label:
                 notices.append(f"{entry.name} comes to the same values as {kept.name}, and runs under that name alone.")
             if (agreed := _budget_and_interval(draft, stride)) != _budget_and_interval(draft, draft.n_envs):
@@ -106,6 +108,16 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
                     "A command with fewer entries needs these as --steps and --eval-every to share runs with this one."
                 )
     return Plan(tuple(entries.values()), tuple(study.seeds), tuple(dict.fromkeys(notices)))
+
+
+def _code(library: Library, registry: Registry) -> dict[str, Any]:
+    """Return an entry's `code` and `packages`. Our own adapters go by their revision, and a release by its version."""
+    packages = [] if isinstance(library, Placed) else list(filter(is_editable, packages_of(library)))
+    if plugin := registry.modules.get(library.name):
+        builders = (algorithm.builder for algorithm in algorithms_of(library).values())
+        packages += [name.replace(":", ".").partition(".")[0] for name in (plugin, *builders)]
+    own = tuple(sorted(set(packages)))
+    return {"code": plugin_dependencies(own), "packages": own} if own else {}
 
 
 def _choices_by_env(request: Request, catalog: Catalog, libraries: int) -> list[tuple[Env, list[Choice]]]:
@@ -204,7 +216,9 @@ def _entry(draft: _Draft, stride: int, conditions: Conditions, versions: dict[st
     translation = translate(library, algorithm, settings, budget, draft.published, passed)
     source = draft.published.source if draft.published else None
     label = latest(sourced.layer.label for sourced in draft.stack)
-    return Entry(library, algorithm, facts, spec, translation, source, {**facts.versions, **versions}, label)
+    default = None if draft.evaluation("every") else max(budget // DEFAULT_INTERVALS, 1)
+    entry = Entry(library, algorithm, facts, spec, translation, source, {**facts.versions, **versions}, label)
+    return entry if default in (None, every) else replace(entry, unrounded_interval=default)
 
 
 def _env(draft: _Draft) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One instance of the user's environment, kept from disturbing the agent and the other instances."""
 
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -22,6 +23,11 @@ _LONGEST_HISTORY = 40_000
 
 #: How an instance came back: exactly; as far as the episode under way shows; or not at all.
 EXACT, REPLAYED, LOST = "exact", "replayed", "lost"
+
+_OLD_RESET = (
+    "That is the old Gym's API. Gymnasium's is `def reset(self, *, seed=None, options=None)`, which calls "
+    "`super().reset(seed=seed)` and returns (observation, info)."
+)
 
 
 class Outcome(NamedTuple):
@@ -95,8 +101,8 @@ class Instance:
             self._observation, reward, terminated, truncated, info = self.env.step(action)
         if type(reward) is not float:
             try:
-                reward = float(np.asarray(reward).item())
-            except (TypeError, ValueError):
+                reward = float(reward.item() if hasattr(reward, "item") else np.asarray(reward).item())
+            except (TypeError, ValueError, RuntimeError):  # Torch raises the last for a tensor of several values.
                 raise RunError(f"A reward must be one number, and step gave {reward!r:.200}.") from None
         self._earned += reward
         if not info or not isinstance(info, Mapping):
@@ -180,7 +186,12 @@ class Instance:
         with self._globals:
             if not self._trusted and seed is not None:
                 self._seed_what_reset_may_forget(seed)
-            result = self.env.reset(seed=seed)
+            try:
+                result = self.env.reset(seed=seed)
+            except TypeError as error:
+                if re.search(r"reset\(\) got an unexpected keyword argument '(seed|options)'", str(error)):
+                    raise RunError(f"{error}. {_OLD_RESET}") from error
+                raise
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping | None)):
             raise RunError(f"reset must return (observation, info), as Gymnasium asks, and gave {result!r:.200}.")
         earlier = self._history if seed is None and self._history else []

@@ -17,6 +17,9 @@ class Watchdog:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         faulthandler.register(signal.SIGALRM, chain=True)  # The log then shows where it hung.
 
+    def shorten(self, seconds: float) -> None:
+        self.start(min(seconds, self._seconds or seconds))
+
     def __enter__(self) -> None:
         if self._seconds:
             signal.setitimer(signal.ITIMER_REAL, self._seconds)

@@ -13,9 +13,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
 
-from platformdirs import user_cache_path
-
 from rlcompare.errors import InputError, RunError, suggestion
+from rlcompare.keys import user_cache
 from rlcompare.remote.home import Home
 
 #: Written last, so an environment that has it is whole.
@@ -23,7 +22,7 @@ _RECORD = "rlcompare.json"
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("RLCOMPARE_CACHE") or user_cache_path("rlcompare")).absolute() / "environments"
+    return user_cache() / "environments"
 
 
 @dataclass(frozen=True)

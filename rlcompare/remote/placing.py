@@ -101,7 +101,7 @@ def place(library: Library, selector: Selector, folder: Path = Path()) -> Librar
         checkout |= _checkout(library, path)
     if checkout:
         home = replace(home, checkout=checkout, source=source_digest(checkout))
-        if len(checkout) < len(_packages(library)):  # The first distribution may be among those that it leaves out.
+        if len(checkout) < len(packages_of(library)):  # The first distribution may be among those that it leaves out.
             found[f"agent.{first}"] = found[first]
         found |= {first: f"checkout-{home.source:.8}", "agent.source": str(home.source)}
     return Placed(**{each.name: getattr(library, each.name) for each in fields(Library)}, home=home, found=found)
@@ -166,14 +166,14 @@ def _keyed(library: Library, versions: dict[str, str], python: str) -> dict[str,
     return own | {f"agent.{name}": version for name, version in {"python": python, **versions}.items()}
 
 
-def _packages(library: Library) -> tuple[str, ...]:
+def packages_of(library: Library) -> tuple[str, ...]:
     return library.packages or tuple(name.lower().replace("-", "_") for name in library.distributions)
 
 
 def _survey(library: Library, python: Path) -> tuple[dict[str, str], dict[str, str]]:
     """Return what an interpreter has: versions, and the packages that it takes from a checkout."""
     try:
-        command = [str(python), "-c", _SURVEY, *_packages(library)]
+        command = [str(python), "-c", _SURVEY, *packages_of(library)]
         answer = subprocess.run(
             command, env=child_variables(), stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=60
         )
@@ -198,13 +198,13 @@ def _survey(library: Library, python: Path) -> tuple[dict[str, str], dict[str, s
 def _checkout(library: Library, path: Path) -> dict[str, str]:
     found = {
         package: str(folder)
-        for package in _packages(library)
+        for package in packages_of(library)
         for folder in (path / "src", path)
         if (folder / package / "__init__.py").is_file()
     }
     if not found:
         raise InputError(
             f"{path} is neither a Python environment nor a checkout of {library.name}: "
-            f"it holds no bin/python and no package {' or '.join(_packages(library))}."
+            f"it holds no bin/python and no package {' or '.join(packages_of(library))}."
         )
     return found

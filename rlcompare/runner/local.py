@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from rlcompare.dependencies.records import Scope
 from rlcompare.plan import Run
 from rlcompare.runner.controls import Callback, Controls, Evaluated
 from rlcompare.runner.endings import record_end
 from rlcompare.runner.machine import cores
-from rlcompare.runner.planning import preload_for
+from rlcompare.runner.planning import preload_of
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.runner.progress import Progress
 from rlcompare.runner.rows import planned_row
@@ -73,7 +74,7 @@ class Workers:
         payload = {
             "job": run.job,
             "row": planned_row(run, self.pool.jobs),
-            "sources": run.entry.env.sources,
+            "packages": {Scope.ENVIRONMENT: run.entry.env.packages, Scope.AGENT: run.entry.packages},
             "store": str(self.store),
             "force": force,
             "afresh": afresh,
@@ -81,7 +82,7 @@ class Workers:
             "has_callbacks": bool(self.callbacks),
             "has_spare_core": has_spare_core,
         }
-        return Task("rlcompare.runner.worker:train", payload, preload_for(run.entry.library, run.entry.algorithm))
+        return Task("rlcompare.runner.worker:train", payload, preload_of(run.entry))
 
     def _close(self, run: Run, status: str, error: str | None) -> None:
         record_end(Slot.of(self.store, run.keys), planned_row(run, self.pool.jobs), status, error)

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library
-from rlcompare.errors import InputError
+from rlcompare.dependencies.project import Project
+from rlcompare.dependencies.records import Dependencies, Scope, changed
+from rlcompare.errors import InputError, RunError
 from rlcompare.plan import Entry, EnvFacts, Plan, make_plan
 from rlcompare.plan.planner import Inspect
 from rlcompare.registry import discover
 from rlcompare.remote.installing import install_homes
-from rlcompare.remote.placing import home_of
+from rlcompare.remote.placing import home_of, packages_of
+from rlcompare.runner.editions import recalled, remember_if_costly, with_editions, with_stored
 from rlcompare.runner.pool import Pool, Task
 from rlcompare.spec.cluster import Slurm
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import Env
-from rlcompare.store.layout import DEFAULT_STORE
+from rlcompare.store.layout import DEFAULT_STORE, Slot
 from rlcompare.store.policies import find_policy
 
 
@@ -28,7 +31,7 @@ def plan_with(
     inspect: Inspect | None = None,
     slurm: Slurm | None = None,
 ) -> Plan:
-    """`store` is where a run that the study starts from is looked for by its id.
+    """`store` has the runs that may be reused, and any that the study starts from.
 
     `inspect` takes the place of trying the environments, for a caller who plans on them many times. With
     `slurm`, the GPUs that count are those of the jobs.
@@ -39,12 +42,24 @@ def plan_with(
             beside if beside.exists() and "init_from" not in request.flags.model_fields_set else start, None, store
         ).file
         request = replace(request, study=request.study.model_copy(update={"init_from": str(file)}))
-    return make_plan(
-        request,
-        discover(),
-        inspect or (lambda envs: inspect_envs(pool, envs)),
-        cache(lambda: bool(slurm.gpus) if slurm else _has_gpu(pool)),
-    )
+    registry, has_gpu = discover(), cache(lambda: bool(slurm.gpus) if slurm else _has_gpu(pool))
+    tried: dict[str, EnvFacts] = {}
+
+    def planned(may_recall: bool) -> Plan:
+        def facts_of(envs: Sequence[Env]) -> list[EnvFacts]:
+            named = {env.model_dump_json(): env for env in envs}
+            known = {key: found for key, env in named.items() if may_recall and (found := recalled(env))} | tried
+            new = {key: env for key, env in named.items() if key not in known}
+            tried.update(zip(new, inspect_envs(pool, list(new.values())), strict=True))
+            return [(known | tried)[env.model_dump_json()] for env in envs]
+
+        return with_editions(make_plan(request, registry, inspect or facts_of, has_gpu), folder)
+
+    folder = Path(store).expanduser()
+    plan = planned(may_recall=True)
+    if all(Slot.of(folder, run.keys).finished.exists() for run in plan.runs if run.entry.env.is_recalled):
+        return plan
+    return planned(may_recall=False)
 
 
 def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:
@@ -53,8 +68,24 @@ def inspect_envs(pool: Pool, envs: Sequence[Env]) -> list[EnvFacts]:
     for outcome in pool.run(Task("rlcompare.runner.checks:inspect", env.model_dump()) for env in envs):
         if outcome.error:
             raise InputError(f"Cannot use the environment {envs[outcome.index].id}. {outcome.error}")
-        facts[outcome.index] = EnvFacts(**outcome.result)
+        facts[outcome.index] = EnvFacts.parse(outcome.result)
+        remember_if_costly(envs[outcome.index], facts[outcome.index])
     return [facts[index] for index in range(len(envs))]
+
+
+def require_current(pool: Pool, entries: Sequence[Entry], store: Path) -> dict[str, EnvFacts]:
+    """Try the environments of entries that were planned earlier, and raise RunError if what they read has changed.
+
+    Return the facts of each task.
+    """
+    envs = {entry.task_id: Env.parse(entry.spec["envs"][0], "") for entry in entries}
+    facts, project = dict(zip(envs, inspect_envs(pool, list(envs.values())), strict=True)), Project()
+    for entry in entries:
+        for scope, planned in with_stored(entry, store).items():
+            tried = facts[entry.task_id].dependencies if scope is Scope.ENVIRONMENT else None
+            if changes := project.changes(planned, tried or Dependencies()):
+                raise RunError(f"{changed(changes)} since the runs were planned. Give the command again.")
+    return facts
 
 
 def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
@@ -68,9 +99,7 @@ def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
         or "env_kwargs" in entry.spec["evaluation"]
     ]
     install_homes(entry.library for entry in doubtful)
-    for outcome in pool.run(
-        Task("rlcompare.runner.checks:build", e.run(0).job, preload_for(e.library, e.algorithm)) for e in doubtful
-    ):
+    for outcome in pool.run(Task("rlcompare.runner.checks:build", e.run(0).job, preload_of(e)) for e in doubtful):
         if outcome.error:
             entry = doubtful[outcome.index]
             native = (
@@ -82,6 +111,14 @@ def require_buildable(pool: Pool, entries: Sequence[Entry]) -> None:
 def _has_gpu(pool: Pool) -> bool:
     (outcome,) = pool.run([Task("rlcompare.runner.checks:has_gpu", {}, ("torch",))])
     return bool(outcome.result)
+
+
+def preload_of(entry: Entry) -> tuple[Any, ...]:
+    """The user's own agent is left to the worker, which sees what it reads as it is imported."""
+    modules = preload_for(entry.library, entry.algorithm)
+    if not entry.code or home_of(entry.library):
+        return modules
+    return (*modules[:-1], *(name for name in packages_of(entry.library) if name not in entry.packages))
 
 
 def preload_for(library: Library, algorithm: Algorithm) -> tuple[Any, ...]:

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from rlcompare.dependencies.records import to_cell
 from rlcompare.plan import Run
 from rlcompare.store.origin import machine_id, signed_columns
 from rlcompare.store.paths import relative
@@ -30,6 +31,8 @@ def planned_row(run: Run, jobs: int) -> dict[str, Any]:
         "caveats": [relative(caveat) for caveat in entry.caveats],
         **signed_columns({**entry.spec, "seed": run.seed}, entry.translation.native, entry.explanation),
         "versions": json.dumps({**entry.versions, **_own_versions()}),
+        "dependencies": to_cell(entry.dependencies),
+        "ranked_as": entry.ranked_as and json.dumps(entry.ranked_as),
         "host": json.dumps({"machine": machine_id(platform.node()), **_hardware()}),
     }
 

@@ -1,6 +1,8 @@
 """What every command that trains does with its runs, be it on this machine or on a cluster."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,10 +10,11 @@ from rlcompare.errors import InputError
 from rlcompare.plan import Run
 from rlcompare.remote.installing import install_homes
 from rlcompare.runner.controls import Callback, Controls
+from rlcompare.runner.editions import marked_current, require_steady
 from rlcompare.runner.local import Workers
 from rlcompare.runner.machine import cores
 from rlcompare.runner.memory import jobs_that_fit
-from rlcompare.runner.planning import preload_for, require_buildable
+from rlcompare.runner.planning import preload_of, require_buildable, require_current
 from rlcompare.runner.pool import Pool
 from rlcompare.runner.progress import Progress
 from rlcompare.runner.scheduling import (
@@ -47,6 +50,8 @@ class Trainer:
     errors: dict[str, str] = field(default_factory=dict)
     #: The runs that were found finished. Finding that out reads all their tables.
     _whole: set[str] = field(default_factory=set, init=False)
+    #: The tasks that were planned on recalled facts, and have been tried since.
+    _tried: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
         if self.slurm and self.callbacks:
@@ -68,7 +73,7 @@ class Trainer:
     def warm_up(self, runs: Sequence[Run]) -> None:
         """Start importing what the first run that is due will need."""
         if not self._cluster and (first := next(filter(self.is_due, longest_first(runs)), None)):
-            self.pool.preload(preload_for(first.entry.library, first.entry.algorithm))
+            self.pool.preload(preload_of(first.entry))
 
     def limit_jobs(self, runs: Sequence[Run], is_chosen: bool) -> None:
         """Train fewer runs at once if their processes, their memory or a shared environment demand it."""
@@ -119,6 +124,9 @@ class Trainer:
         """Train those that are due, each at most once for this command. A failure is stored, not raised."""
         new = [run for run in runs if run.run_id not in self.asked]
         due = [run for run in new if self.is_due(run)]
+        recalled = {run.entry.task_id: run.entry for run in due if run.entry.env.is_recalled}
+        if untried := [entry for task_id, entry in recalled.items() if task_id not in self._tried]:
+            self._tried |= set(require_current(self.pool, untried, self.store))
         self.require_buildable(due)
         install_homes(run.entry.library for run in due)
         self.asked |= {run.run_id: run for run in new}
@@ -134,7 +142,9 @@ class Trainer:
             workers = Workers(self.pool, self.store, self.progress, self.controls, self.callbacks)
             workers.train(longest_first(due), self._note, force=self.force, afresh=self.afresh)
         for run in new:
-            self._relabel(run)
+            self._amend(run)
+        if due:
+            require_steady(self.asked.values(), self.store)
 
     def _take_turns(self, fitting: int, limit: str) -> None:
         if fitting < self.pool.jobs:
@@ -145,9 +155,18 @@ class Trainer:
         if error:
             self.errors[run.run_id] = error
 
-    def _relabel(self, run: Run) -> None:
-        """A label does not decide the result, so a new one renames a finished run and does not train it again."""
-        slot, label = self.slot(run), run.entry.label
-        if label and write.is_whole(slot.finished) and write.read_run(slot.finished)["label"] != label:
-            with slot.lock():
-                write.amend(slot.finished, label=label)
+    def _amend(self, run: Run) -> None:
+        """Bring up to date what does not decide a finished run's result. A new label renames it, for one."""
+        slot, entry = self.slot(run), run.entry
+        if not (entry.label or entry.dependencies or entry.ranked_as):
+            return
+        with suppress(*write.UNREADABLE):  # It did not finish, or the store is read-only.
+            row = write.read_run(slot.finished)
+            wanted = {
+                "label": entry.label,
+                "ranked_as": entry.ranked_as and json.dumps(entry.ranked_as),
+                "dependencies": marked_current(row.get("dependencies"), entry),
+            }
+            if changes := {name: value for name, value in wanted.items() if value and value != row.get(name)}:
+                with slot.lock():
+                    write.amend(slot.finished, **changes)

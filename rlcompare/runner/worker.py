@@ -13,9 +13,7 @@ from typing import Any
 
 import pandas  # noqa: F401  Arrow imports it on first use; here the server does that once for all workers.
 
-from rlcompare.errors import RunError
 from rlcompare.process import described
-from rlcompare.protocol.inspection import file_digest
 from rlcompare.protocol.observer import Observer
 from rlcompare.protocol.stepping import close
 from rlcompare.protocol.training import Training
@@ -25,6 +23,7 @@ from rlcompare.runner.gpus import gpu_name, take_gpu
 from rlcompare.runner.keeping import Keeper
 from rlcompare.runner.logs import log_to
 from rlcompare.runner.messages import GRACE_SECONDS, Line
+from rlcompare.runner.reading import Reading
 from rlcompare.runner.snapshots import SnapshotFile
 from rlcompare.store import claims, write
 from rlcompare.store.layout import FORCED_FILE, LOG_FILE, SNAPSHOT_FILE, Slot
@@ -56,7 +55,6 @@ def _train_held(slot: Slot, payload: Mapping[str, Any], line: Line) -> str | Non
         return None
     attempt = _Attempt(slot, payload, line)
     try:
-        _require_unchanged(payload["sources"])
         attempt.train(payload["job"])
     except _Stopped as stop:
         attempt.end(INTERRUPTED, str(stop))
@@ -79,6 +77,8 @@ class _Attempt(Observer):
         afresh = payload["afresh"] or (payload["force"] and not mark.exists())
         self._resumes = self._snapshot.path.exists() and not afresh
         self._lost_steps = 0 if afresh else write.steps_so_far(slot.unfinished)
+        self._reading = Reading(self._row["dependencies"], slot.unfinished if self._resumes else None)
+        self._packages, self._row["dependencies"] = payload["packages"], self._reading.cell()
         self._folder = write.begin(slot, self._row, keep=self._resumes)
         if payload["force"]:
             mark.touch()
@@ -93,6 +93,7 @@ class _Attempt(Observer):
 
     def train(self, job: Mapping[str, Any]) -> None:
         take_gpu(job["device"], self._line.place)
+        self._reading.begin(job, self._packages)
         host = json.loads(self._row["host"])
         if gpu := gpu_name(job["device"]):
             host["gpu"] = gpu
@@ -113,11 +114,11 @@ class _Attempt(Observer):
 
     def end(self, status: str, error: str | None = None) -> None:
         if not self._keeper:
-            write.amend(self._folder, status=status, error=error)
+            write.amend(self._folder, status=status, error=error, dependencies=self._reading.cell())
             return
         if status != FAILED:
             self._keeper.keep_latest_policy()
-        self._keeper.keep_rows(status=status, error=error)
+        self._keep_rows(status=status, error=error)
 
     def before_step(self) -> None:
         assert self._keeper
@@ -157,9 +158,11 @@ class _Attempt(Observer):
             try:
                 if self._keeper.is_policy_due():  # A run that goes on from here looks only for later ones.
                     self._keeper.keep_policy()
+                if cell := self._reading.cell():  # A run that goes on from here must know all that was read before.
+                    write.amend(self._folder, dependencies=cell)
                 self._snapshot.write(self._training)
                 self._keeper.keep_latest_policy()
-                self._keeper.keep_rows()
+                self._keep_rows()
             except Exception as error:  # The run itself is sound, and may yet finish.
                 self._line.tell({"notice": f"A snapshot could not be saved. {described(error)}"})
         if monotonic() >= self._deadline:
@@ -184,21 +187,18 @@ class _Attempt(Observer):
         self._line.tell({"notice": f"It resumes at step {training.meter.steps:,}.", "resumed_at": training.meter.steps})
         return training
 
+    def _keep_rows(self, **changes: Any) -> None:
+        assert self._keeper
+        self._keeper.keep_rows(dependencies=self._reading.cell(), **changes)
+
     def _interrupt(self, *_: object) -> None:
         if (now := monotonic()) < self._deadline:
             self._deadline, self._reason = now, "It was interrupted."
 
     def _report(self) -> None:
-        assert self._keeper
         self._line.tell({"steps": self._training.meter.steps, "latest_return": self._training.record.latest_return})
         if (started := monotonic()) >= self._next_write:
             with suppress(OSError):  # A full disk may have room again by the end.
-                self._keeper.keep_rows()
+                self._keep_rows()
             self._next_write = started + (monotonic() - started) * _WORK_PER_WRITE
         self._next_report = monotonic() + _REPORT_SECONDS
-
-
-def _require_unchanged(sources: Mapping[str, list[str]]) -> None:
-    for file, digest in sources.values():
-        if file_digest(file) != digest:
-            raise RunError(f"{file} has changed since this command began, so its runs would mix two environments.")

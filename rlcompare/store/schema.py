@@ -64,6 +64,8 @@ _RUN = [
     ("versions", pa.string()),
     ("host", pa.string()),
     ("design", pa.string()),  # The sequential test that chose how many seeds to run; null if the user chose.
+    ("dependencies", pa.string()),  # What the user's environment and plugin read; null if neither is the user's.
+    ("ranked_as", pa.string()),  # Its task_id and entry_id had n_envs not rounded its interval; null if it did not.
     ("format_version", pa.int64()),
 ]
 

@@ -1,5 +1,6 @@
 """`rlcompare.evaluate`: score a saved policy, film it, or write its episodes as a dataset."""
 
+import json
 import re
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -8,7 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from rlcompare.dependencies.project import Project
+from rlcompare.dependencies.records import Dependencies, Scope, changed, from_cell
 from rlcompare.errors import InputError, RunError
+from rlcompare.plan import EnvFacts
 from rlcompare.plan.inputs import minari_root
 from rlcompare.protocol.training import CAPPED
 from rlcompare.runner.controls import Controls
@@ -26,6 +30,7 @@ from rlcompare.studies.trust import Trust
 #: The seed of the episodes, unless one is given. It is the same for every run, so that their scores pair up.
 FRESH_SEED = 2**31 - 1
 _NOT_FRESH = "The environment's episodes come in a fixed order, so these are the ones that the run has seen."
+_UNRECORDED = "The run did not record what its environment read, so that may have changed since."
 _VIDEOS = (".mp4", ".webm", ".gif")
 _MINARI_ID = r"(\w[\w-]*/)*[\w-]+-v\d+"
 
@@ -94,9 +99,22 @@ def evaluate(
     if "unfit" in outcome.result:
         raise InputError(outcome.result["unfit"])
     rows = pd.DataFrame(outcome.result["episodes"])
-    caveats = job["caveats"] + [CAPPED] * bool(rows.pop("capped").any()) + [_NOT_FRESH] * facts.ignores_seeds
+    is_own_env = env is None and "env" not in changes
+    caveats = _changes_since(saved.row, facts) if is_own_env else []
+    caveats += job["caveats"] + [CAPPED] * bool(rows.pop("capped").any()) + [_NOT_FRESH] * facts.ignores_seeds
     rows.attrs = {"policy": str(saved.file), "caveats": caveats, **outputs}
     return rows
+
+
+def _changes_since(row: Mapping[str, Any], facts: EnvFacts) -> list[str]:
+    """Say if the environment is not as it was when the run trained."""
+    stored, versions = from_cell(row.get("dependencies")).get(Scope.ENVIRONMENT), json.loads(row["versions"])
+    names = [name for name, version in facts.versions.items() if versions.get(name, version) != version]
+    if stored:
+        names += Project().changes(stored, facts.dependencies or Dependencies())
+    if names:
+        return [f"The environment is no longer the one that the policy was trained on: {changed(names)}."]
+    return [_UNRECORDED] * bool(facts.dependencies and not stored)
 
 
 def _environment(own: Mapping[str, Any], other: Any, changes: Mapping[str, Any], filmed: bool) -> Env:

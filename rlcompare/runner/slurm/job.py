@@ -21,12 +21,11 @@ from rlcompare.registry import discover, installed_versions
 from rlcompare.runner.controls import Controls
 from rlcompare.runner.endings import record_end
 from rlcompare.runner.local import Workers
-from rlcompare.runner.planning import inspect_envs, require_buildable
+from rlcompare.runner.planning import require_buildable, require_current
 from rlcompare.runner.pool import Pool
 from rlcompare.runner.progress import Progress
 from rlcompare.runner.rows import planned_row
 from rlcompare.runner.slurm import ledger, queue
-from rlcompare.spec.study import Env
 from rlcompare.store import signed
 from rlcompare.store.layout import SNAPSHOT_FILE, Slot
 from rlcompare.store.paths import anonymous
@@ -124,7 +123,7 @@ class _Job:
         order = self._order
         with Pool(order.workers, order.controls.hang_time) as pool:
             try:
-                _require_as_planned(pool, runs)
+                _require_as_planned(pool, runs, self._store)
             except RlcompareError as error:
                 for run in runs:
                     self._give_up(run, FAILED, str(error))
@@ -167,14 +166,10 @@ class _Job:
         return Slot.of(self._store, run.keys)
 
 
-def _require_as_planned(pool: Pool, runs: Sequence[Run]) -> None:
-    """A run's id vouches for versions, revisions and files, which may have changed while the job waited.
-
-    The environment's own sources are each worker's to check.
-    """
+def _require_as_planned(pool: Pool, runs: Sequence[Run], store: Path) -> None:
+    """A run's id vouches for versions, revisions and files, which may have changed while the job waited."""
     entries = list({run.entry.entry_id: run.entry for run in runs}.values())
-    envs = {entry.task_id: Env.parse(entry.spec["envs"][0], "") for entry in entries}
-    facts = dict(zip(envs, inspect_envs(pool, list(envs.values())), strict=True))
+    facts = require_current(pool, entries, store)
     registry, common = discover(), common_versions()
     for entry in entries:
         for name, found in (facts[entry.task_id].versions | installed_versions(entry.library) | common).items():
