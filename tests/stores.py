@@ -112,6 +112,7 @@ def add_run(
     names = list(metrics) * len(spaced(metric_points))
     write.write_table(folder, "metrics", row, {"step": step, "name": names, "value": 1 / (step + 1)})
     if status == "finished":
+        np.savez(folder / "policy.npz")
         write.publish(slot)
     return row
 

@@ -53,6 +53,7 @@ class Dependency(NamedTuple):
 
 
 def digest(*parts: Any) -> str:
+    """Return an id for plain data. A run's is that of its `entry_id` and its seed."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 

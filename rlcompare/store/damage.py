@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rlcompare.store.layout import FINISHED_FOLDER, LOG_FILE, POLICY_FILE, digest, keys_in, table_file
+from rlcompare.dependencies.records import digest
+from rlcompare.store.layout import FINISHED_FOLDER, LOG_FILE, POLICY_FILE, keys_in, table_file
 from rlcompare.store.schema import FAILED, FINISHED, FORMAT_VERSION, KEYS, OWN_PROTOCOL, SCHEMAS
 from rlcompare.store.write import UNREADABLE, read_table
 
@@ -22,7 +23,7 @@ _OF_TASK = ("task_id", "env", "protocol", "budget")
 _OF_ENTRY = (
     *_OF_TASK,
     *("library", "algorithm", "entry_id", "label", "library_version", "mode", "device"),
-    *("spec", "native", "explanation", "versions", "design"),
+    *("spec", "native", "explanation", "versions", "design", "dependencies", "ranked_as"),
 )
 #: How far, as a share of the budget, the last evaluation of a finished run may lie from it.
 _NEAR_BUDGET = 0.05

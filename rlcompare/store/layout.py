@@ -1,7 +1,5 @@
 """Where a run's files lie within a store."""
 
-import hashlib
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -21,11 +19,6 @@ LOG_FILE, SNAPSHOT_FILE = "log.txt", "snapshot.zip"
 #: Lies in the folder of an attempt that was forced.
 FORCED_FILE = "forced"
 POLICY_FILE, BEST_POLICY_FILE = "policy.npz", "best.npz"
-
-
-def digest(*parts: Any) -> str:
-    """Return an id. A run's is that of its `entry_id` and its seed."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def keys_in(name: str) -> dict[str, Any] | None:

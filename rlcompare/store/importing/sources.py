@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rlcompare.dependencies.records import digest
 from rlcompare.store import paths
 from rlcompare.store.importing.log import Log
 from rlcompare.store.importing.sheet import as_seen
-from rlcompare.store.layout import digest
 
 #: A log may come from any machine: the folders of a Windows path, and the host of an address.
 _FOREIGN = re.compile(r"(?<!\w)(?:[A-Za-z]:[\\/]|\\\\)(?:[^\\/'\"\n]*[\\/])*|(?<=://)[^/\s'\"]+/?")

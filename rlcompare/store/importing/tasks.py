@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from rlcompare.dependencies.records import digest
 from rlcompare.store import paths
 from rlcompare.store.importing.grid import OVERSHOOT, Grid, roundest
 from rlcompare.store.importing.log import MEANS_ONLY, Log
 from rlcompare.store.importing.sources import has_path
-from rlcompare.store.layout import digest
 from rlcompare.store.schema import FINISHED, INTERRUPTED
 
 #: Intervals between evaluations that differ by less than this share count as the same.
