@@ -235,6 +235,15 @@ def test_the_trace_catches_what_no_hook_sees(tmp_path, monkeypatch, capsys):
     assert "behaviour changed: training again" in capsys.readouterr().err
 
 
+def test_an_environment_that_picks_its_files_by_chance_keeps_its_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number in range(256):
+        write(f"levels/{number}.txt", str(number))
+    write("small.py", SMALL.replace("PAY", "float(open(f'levels/{os.urandom(1)[0]}.txt').read())").replace("60", "2"))
+    rlcompare.run("ppo", "small:Small-v0", **FLAGS)
+    assert list(rlcompare.run("ppo", "small:Small-v0", dry_run=True, **FLAGS)["status"]) == ["finished"]
+
+
 def test_a_file_in_the_kwargs_counts_if_compiled_code_reads_it_even_through_a_link(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("objects/1f2e", (Path(gymnasium.__file__).parent / "envs/mujoco/assets/inverted_pendulum.xml").read_text())

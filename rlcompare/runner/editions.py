@@ -40,9 +40,15 @@ def with_editions(plan: Plan, store: Path) -> Plan:
     for row in _rows(store, plan.entries):
         for scope, record in records_of(row).items():
             stored[scope, record.subject].append(record)
+    # What such an environment reads in a trial is a matter of chance.
+    erratic = {
+        each.dependencies[Scope.ENVIRONMENT].subject
+        for each in plan.entries
+        if each.env.dependencies and not each.env.repeats
+    }
     project, current, notices = Project(), {}, list(plan.notices)
     for key, record in tried.items():
-        current[key], notice = _current(record, _editions(stored[key]), project)
+        current[key], notice = _current(record, _editions(stored[key]), project, record.subject in erratic)
         notices += filter(None, [notice])
 
     def dated(entry: Entry) -> Entry:
@@ -111,11 +117,13 @@ def _versions() -> list[str]:
     return [metadata.version(name) for name in ("rlcompare", "gymnasium", "numpy")]
 
 
-def _current(tried: Dependencies, editions: list[Dependencies], project: Project) -> tuple[Dependencies, str | None]:
+def _current(
+    tried: Dependencies, editions: list[Dependencies], project: Project, is_erratic: bool
+) -> tuple[Dependencies, str | None]:
     """Return the trial's record under the edition that holds, and what to tell the user."""
     outdated: dict[str, dict[str, str]] = {}
     for stored in filter(lambda each: each.edition, editions):
-        if changes := project.changes(stored, tried) or _unheard_of(stored, tried):
+        if changes := project.changes(stored, tried) or ({} if is_erratic else _unheard_of(stored, tried)):
             outdated[stored.edition] = changes
             continue
         since = time.time() if outdated else stored.since
