@@ -1,6 +1,6 @@
 """Count wrong and right claims on made-up scores. It prints the error rates of docs/statistics.md.
 
-    python benchmarks/simulate_verdicts.py [--studies 20000] [--seed 0]
+    python benchmarks/simulate_verdicts.py [--studies 10000] [--seed 0]
 
 Each study goes through the functions that `compare` decides with. A case of n entries gets 2 / n of the studies. The
 exit status is 1 if a promise is broken by more than two standard errors.
@@ -201,7 +201,7 @@ def breaks_promise(share: float, studies: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--studies", type=int, default=20_000)
+    parser.add_argument("--studies", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     tables = [

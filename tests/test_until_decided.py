@@ -1,13 +1,22 @@
 """The rounds of `--until-decided`, with made-up scores in place of training."""
 
+import json
+import shlex
+import time
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import rlcompare
+from harness import QUICK, cli, toy
 from rlcompare import InputError, compare
-from rlcompare.studies.until_decided import Schedule, in_rounds
+from rlcompare.runner import local
+from rlcompare.store.schema import OUT_OF_TIME
+from rlcompare.studies import until_decided
+from rlcompare.studies.until_decided import Schedule, follow
 from stores import add_entry
 
 
@@ -36,7 +45,7 @@ class Study:
                 add_entry(self.store, [self.scores[library][seed]], first_seed=seed, library=library)
 
     def run(self, **options):
-        in_rounds(Schedule(self, self.store, **options), self.train)
+        follow(Schedule(self, self.store, **options), self.train)
         return {library: len(seeds) for library, seeds in self.trained.items()}
 
     def verdicts(self):
@@ -173,3 +182,47 @@ def test_a_design_that_cannot_work_is_refused_before_training(store, libraries, 
     with pytest.raises(InputError, match=message):
         Study(store, dict.fromkeys(libraries), seeds=tuple(range(seeds))).run(**options)
     assert not store.exists()
+
+
+TWO = {"algorithms": ["ppo", {"algorithm": "ppo", "label": "idle", "settings": {"learning_rate": 0}}], "lib": "sb3"}
+BRIEF = {"steps": 96, "eval_every": 96, "eval_episodes": 2, "settings": QUICK["ppo"], "progress": False}
+
+
+def test_the_next_command_adds_seeds_to_the_very_entries_and_keeps_both_cores_busy(tmp_path):
+    held, store = set(), tmp_path / "results"
+    first = rlcompare.run(TWO, toy("Noisy"), seeds=4, output=store, **BRIEF)
+    (command,) = compare(store).answers["next"]
+    words = shlex.split(command)
+    assert words[:2] == ["rlcompare", "run"]
+    assert len(json.loads(cli(*words[1:], "--dry-run", "--json", cwd=Path.cwd()).stdout)["runs"]) == 10
+
+    def note_seeds(evaluated):
+        held.add(tuple(sorted(rlcompare.load(store, "run").query("status == 'running'")["seed"])))
+
+    options = {"until_decided": True, "max_seeds": 6, "margin": 0, "jobs": 3, "callbacks": note_seeds}
+    runs = rlcompare.run(*words[2:4], stored=True, output=store, progress=False, **options)
+    assert set(runs["entry_id"]) == set(first["entry_id"])
+    assert set(runs["status"]) == {"finished"}
+    assert any({4, 5} <= set(seeds) for seeds in held), "a sixth seed trains before the look at five"
+    with pytest.raises(InputError, match="leave out flags"):
+        rlcompare.run(*words[2:4], stored=True, steps=5, output=store)
+
+
+def test_max_time_ends_the_whole_study_with_the_answer_so_far(tmp_path, monkeypatch):
+    def run_out(evaluated):
+        if evaluated.seed == 2:
+            for module in (local, until_decided):
+                monkeypatch.setattr(module, "monotonic", lambda: time.monotonic() + 3600)
+
+    options = {"until_decided": True, "max_time": "1h", "jobs": 1, "callbacks": run_out}
+    runs = rlcompare.run(TWO, toy("Noisy"), output=tmp_path, **options, **BRIEF)
+    assert sorted(runs["seed"]) == [0, 0, 1, 1, 2]
+    assert compare(tmp_path).answers[["seeds", "reason"]].to_numpy().tolist()[0] in ([2, "leads"], [3, "leads"])
+
+
+def test_a_run_that_the_deadline_stops_does_not_take_its_entrys_verdict(store):
+    study = Study(store, {"a": wavering(400, 5), "b": wavering(100, 5)})
+    add_entry(store, [400], library="a", first_seed=5, status="interrupted", error=f"{OUT_OF_TIME} of 3 s.")
+    study.trained["a"].append(5)
+    study.run(deadline=time.monotonic())
+    assert study.answer()["winner"] == "a"

@@ -254,7 +254,7 @@ def _row(answer: Answer, everything: pd.DataFrame, store: str) -> dict[str, Any]
         "task_id": of_task("task_id"),
         "task_name": of_task("task_name"),
         "protocol": question.distinct("protocol")[0],
-        "question": subject(answer),
+        "question": subject(answer, everything),
         "sentences": sentences(answer, advice),
     }
 

@@ -26,8 +26,6 @@ def notes_on(runs: pd.DataFrame, scores: pd.DataFrame, entries: pd.DataFrame) ->
     yield from _kept_apart(runs, entries)
     if "reached" in entries and (entries["reached"] < entries["finished"]).any():
         yield "A run that never reached the threshold counts as its whole budget, so such means are lower bounds."
-    if runs["design"].notna().any():
-        yield "The answers allow for seeds added one by one. A gap that ended those tends to look large."
 
 
 def notes_on_pairs(runs: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[str]:
@@ -40,6 +38,8 @@ def notes_on_pairs(runs: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[st
     if len(seeds := on_returns.loc[on_returns["verdict"] != UNDECIDED, "seeds"]):
         unseen = 1 - ERROR_RATE ** (1 / seeds.min())
         yield f"A verdict from {seeds.min()} seeds cannot rule out a collapse that strikes up to {unseen:.0%} of seeds."
+    if comparisons["sequential"].any():
+        yield "Seeds were added one by one, which the verdicts allow for. A gap that ended them tends to look large."
     timed = comparisons[(comparisons["measure"] == TRAIN_SECONDS) & (comparisons["verdict"] != UNDECIDED)]
     yield from on_drivers(runs[runs["task_id"].isin(timed["task_id"])])
 

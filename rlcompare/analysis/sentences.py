@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from rlcompare.analysis.advice import Advice
 from rlcompare.analysis.answers import Answer, Reason
 from rlcompare.analysis.contests import Contest
@@ -15,12 +17,15 @@ from rlcompare.store.schema import OWN_PROTOCOL
 _MOST_NAMED = 3
 
 
-def subject(answer: Answer) -> str:
-    """Name the question, as in "PPO on CartPole-v1"."""
+def subject(answer: Answer, everything: pd.DataFrame) -> str:
+    """Name the question, as in "PPO on CartPole-v1". A task's full name is for telling it from others in the store."""
     question = answer.question
     what = question.algorithm.upper() if question.algorithm else "All entries"
     if not question.is_across:
-        return f"{what} on {question.distinct('task_name')[0]}"
+        (env,), (task,) = question.distinct("env"), question.distinct("task_name")
+        alike = everything[(everything["env"] == env) & everything["algorithm"].isin(question.distinct("algorithm"))]
+        is_plain = alike["task_id"].nunique() == 1 and not question.is_imported and not question.is_outdated
+        return f"{what} on {env if is_plain else task}"
     (protocol,) = question.distinct("protocol")
     return f"{what} across {len(question.tasks)} tasks" + f" [{protocol}]" * (protocol != OWN_PROTOCOL)
 

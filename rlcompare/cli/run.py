@@ -45,7 +45,12 @@ def command(
     ] = None,
     save_every: Annotated[str | None, typer.Option(metavar="N", help="Keep a policy every N steps.")] = None,
     save_every_episodes: Annotated[str | None, typer.Option(metavar="N", help="Or every N episodes.")] = None,
-    max_time: Annotated[str | None, typer.Option(metavar="TIME", help="Save and stop each run after 2h, say.")] = None,
+    max_time: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Save and stop each run after 2h, say; with --until-decided, the whole study."
+        ),
+    ] = None,
     hang_time: options.HangTime = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -93,7 +98,8 @@ def command(
         notice(f"{failed} of {len(runs)} runs failed. The same command tries them again.")
     if stopped := int((runs["status"] != "finished").sum()) - failed:
         notice(f"{stopped} of {len(runs)} runs were stopped. The same command goes on with them.")
-    if failed or stopped:
+    # A study that was given so much time has done as asked, if anything came of it.
+    if failed or (stopped and not (until_decided and max_time and stopped < len(runs))):
         raise typer.Exit(1)
     notice(f"The results are in {output}. `rlcompare plot` and `rlcompare report` show them.")
 

@@ -116,7 +116,10 @@ class Pool:
     def run(
         self, tasks: Iterable[Task], progress: Listener | None = None, answer: Listener | None = None
     ) -> Iterator[Outcome]:
-        """Yield each task's outcome as it ends. `progress` gets what a task tells, and `answer` what it asks."""
+        """Yield each task's outcome as it ends. `progress` gets what a task tells, and `answer` what it asks.
+
+        A task is taken only when a worker is free. While any is running, `tasks` is asked again even after its end.
+        """
         waiting, running = enumerate(tasks), self._running
         while True:
             for index, task in islice(waiting, self.jobs - len(running)):

@@ -1,6 +1,7 @@
 """What every command that trains does with its runs, be it on this machine or on a cluster."""
 
 import json
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from rlcompare.plan import Run
 from rlcompare.remote.installing import install_homes
 from rlcompare.runner.controls import Callback, Controls
 from rlcompare.runner.editions import marked_current, require_steady
-from rlcompare.runner.local import Workers
+from rlcompare.runner.local import Feed, Workers
 from rlcompare.runner.machine import cores
 from rlcompare.runner.memory import jobs_that_fit
 from rlcompare.runner.planning import preload_of, require_buildable, require_current
@@ -120,15 +121,20 @@ class Trainer:
             entries = [replace(entry, spec={**entry.spec, "device": "cpu"}) for entry in entries]
         require_buildable(self.pool, entries)
 
-    def train(self, runs: Sequence[Run]) -> None:
-        """Train those that are due, each at most once for this command. A failure is stored, not raised."""
+    def train(self, runs: Sequence[Run], feed: Feed | None = None) -> None:
+        """Train those that are due, each at most once for this command. A failure is stored, not raised.
+
+        On this machine, each worker that comes free after them gets a run from the `feed`.
+        """
         new = [run for run in runs if run.run_id not in self.asked]
         due = [run for run in new if self.is_due(run)]
-        recalled = {run.entry.task_id: run.entry for run in due if run.entry.env.is_recalled}
+        # The pool is busy while a feed chooses, so each entry that it may choose is made ready now.
+        ready = [*self.asked.values(), *new] if feed and due else due
+        recalled = {run.entry.task_id: run.entry for run in ready if run.entry.env.is_recalled}
         if untried := [entry for task_id, entry in recalled.items() if task_id not in self._tried]:
             self._tried |= set(require_current(self.pool, untried, self.store))
-        self.require_buildable(due)
-        install_homes(run.entry.library for run in due)
+        self.require_buildable(ready)
+        install_homes(run.entry.library for run in ready)
         self.asked |= {run.run_id: run for run in new}
         if len(due) < len(new):
             self.progress.notice(f"Skipping {len(new) - len(due)} of {len(new)} runs, which are finished already.")
@@ -139,12 +145,27 @@ class Trainer:
         elif due:
             release_from_jobs(self.store, due)
             self.pool.preload(environment_modules(due))
-            workers = Workers(self.pool, self.store, self.progress, self.controls, self.callbacks)
-            workers.train(longest_first(due), self._note, force=self.force, afresh=self.afresh)
+            self._train_here(due, feed)
         for run in new:
             self._amend(run)
         if due:
             require_steady(self.asked.values(), self.store)
+
+    def _train_here(self, due: Sequence[Run], feed: Feed | None) -> None:
+        workers = Workers(self.pool, self.store, self.progress, self.controls, self.callbacks)
+        if feed:
+            for run in due:  # One that the deadline keeps from beginning was never asked for.
+                del self.asked[run.run_id]
+            for run in self.asked.values():
+                feed.ended(run)
+            workers.starting = self._ask
+        # Under a deadline they go seed by seed, so that every entry has some when it comes.
+        order = due if feed and feed.deadline < math.inf else longest_first(due)
+        workers.train(order, self._note, force=self.force, afresh=self.afresh, feed=feed)
+
+    def _ask(self, run: Run) -> None:
+        release_from_jobs(self.store, [run])
+        self.asked[run.run_id] = run
 
     def _take_turns(self, fitting: int, limit: str) -> None:
         if fitting < self.pool.jobs:

@@ -1,8 +1,10 @@
 """`rlcompare.run`: plan a study and train what the store lacks."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rlcompare.errors import InputError, RunError
@@ -61,6 +63,8 @@ def run(
     `final_return` added. A run that fails does not raise: its `status` and `error` say so. Bad input raises
     `InputError` before anything is written.
 
+    With `until_decided`, `max_time` is for the whole call, and not for each run.
+
     With `stored`, the arguments `algorithm`, `env` and `lib` choose entries of the store `output`, which get further
     seeds just as they were stored.
 
@@ -70,6 +74,7 @@ def run(
     With `on="slurm"` the runs go out as jobs, which ask for what `slurm` maps, as in {"time": "2h"}. They go on if this
     call is interrupted, and the same call waits for them again. Callbacks are refused there.
     """
+    began = monotonic()
     evaluation = {"every": eval_every, "episodes": eval_episodes}
     values = {"steps": steps, "evaluation": evaluation, "mode": mode, "device": device, "label": label}
     if stored:
@@ -112,21 +117,26 @@ def run(
         if not dry_run:
             trainer.warm_up(plan.runs)
         from rlcompare.analysis.comparison import check_margin
-        from rlcompare.studies.until_decided import Schedule, in_rounds
+        from rlcompare.studies.until_decided import Schedule, follow
 
         check_margin(margin)
-        schedule = Schedule(plan, store, max_seeds=max_seeds, margin=margin) if until_decided else None
+        schedule, deadline = None, began + (controls.max_time or math.inf)
+        if until_decided:
+            schedule = Schedule(plan, store, max_seeds=max_seeds, margin=margin, deadline=deadline)
         first = schedule.first if schedule else plan.runs
         for notice in plan.notices:
             trainer.progress.notice(notice)
-        trainer.limit_jobs(first, is_chosen=jobs is not None)
-        trainer.time_alike(first, is_chosen=jobs is not None)
+        possible = schedule.possible if schedule else first
+        trainer.limit_jobs(possible, is_chosen=jobs is not None)
+        trainer.time_alike(possible, is_chosen=jobs is not None)
         if dry_run:
             return _planned(first, trainer)
         if schedule:
-            in_rounds(schedule, trainer.train)
+            follow(schedule, partial(trainer.train, feed=schedule))
         else:
             trainer.train(first)
+    if not trainer.asked:
+        raise RunError(f"No run could begin within --max-time {max_time}. Give it more time.")
     return _results(trainer)
 
 

@@ -72,9 +72,15 @@ class Schedule:
         self._under_way = set(self._begun)
         self._pursued: set[str] | None = None
 
+    @property
+    def possible(self) -> list["Run"]:
+        """Every run that it may come to."""
+        later = (entry.run(seed) for seed in self._seeds for entry in self._plan.entries)
+        return [run for run in later if run.entry.entry_id in self._contested or run.seed in self._plan.seeds]
+
     def ended(self, run: "Run") -> None:
         """Call this for each run, also for one that needed no training."""
-        self._under_way.remove(_key(run))
+        self._under_way.discard(_key(run))
         self._pursued = None
 
     def more(self, most: int | None = 1) -> list["Run"]:
@@ -143,8 +149,11 @@ class Schedule:
         return self.design.margin if MEASURES[measure].is_return else None
 
 
-def in_rounds(schedule: Schedule, train: Callable[[Sequence["Run"]], object]) -> None:
-    """Follow a schedule where runs go out in batches, as to a cluster. `train` stores failures and raises none."""
+def follow(schedule: Schedule, train: Callable[[Sequence["Run"]], object]) -> None:
+    """Follow a schedule to its end. `train` stores failures and raises none.
+
+    It may take further runs from the schedule by itself. Where it does not, as on a cluster, they go out in rounds.
+    """
     due = schedule.first
     while due:
         train(due)
