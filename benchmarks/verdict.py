@@ -43,8 +43,9 @@ def main() -> None:
             np.array([np.load(file)["results"][-1].mean() for file in folder.glob(f"{label}-*/**/evaluations.npz")])
             for label in RATES
         ]
-    (verdict,) = [pair["verdict"] for pair in json.loads(output)["comparisons"] if pair["measure"] == "final_return"]
-    header("Way", "Verdict", "Seeds a side", "Gap seen, in deviations", "Seconds", "Share of the zoo's", text=2)
+    (answer,) = json.loads(output)["answers"]
+    verdict = f"{answer['recommended']}: {answer['reason']}"
+    header("Way", "Answer", "Seeds a side", "Gap seen, in deviations", "Seconds", "Share of the zoo's", text=2)
     row("`--until-decided`", verdict, len(runs) // 2, gap(*(finals[label] for label in RATES)), ours, ours / theirs)
     row("rl-zoo3 at its best", "", given.zoo_seeds, gap(*scores), theirs, 1)
 

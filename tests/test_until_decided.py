@@ -184,7 +184,7 @@ def test_a_design_that_cannot_work_is_refused_before_training(store, libraries, 
     assert not store.exists()
 
 
-TWO = {"algorithms": ["ppo", {"algorithm": "ppo", "label": "idle", "settings": {"learning_rate": 0}}], "lib": "sb3"}
+TWO = {"algorithms": ["ppo", {"algorithm": "ppo", "label": "myopic", "settings": {"gamma": 0.5}}], "lib": "sb3"}
 BRIEF = {"steps": 96, "eval_every": 96, "eval_episodes": 2, "settings": QUICK["ppo"], "progress": False}
 
 
