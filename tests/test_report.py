@@ -28,7 +28,7 @@ def test_the_page_opens_with_each_answer_its_warnings_and_its_command(tmp_path):
     add_entry(tmp_path, MIDDLE[:4], library="pfrl")
     answer = " ".join(sections(tmp_path)["answer"].split())
     assert answer.startswith(
-        "PPO on CartPole-v1: no gap in return shown, and none ruled out. Take sb3: it leads so far."
+        "PPO on CartPole-v1: no gap in return shown (the seeds set no bound yet). Take sb3: it leads so far."
     )
     assert "sb3 failed on 1 of 4 seeds." in answer
     assert f"rlcompare run ppo CartPole-v1 --stored --until-decided -o {tmp_path.name}" in answer

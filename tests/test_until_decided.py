@@ -226,3 +226,14 @@ def test_a_run_that_the_deadline_stops_does_not_take_its_entrys_verdict(store):
     study.trained["a"].append(5)
     study.run(deadline=time.monotonic())
     assert study.answer()["winner"] == "a"
+
+
+def test_entries_whose_default_intervals_differ_are_answered_and_continued_together(tmp_path):
+    for n_envs in (2, 3):
+        settings = {**QUICK["ppo"], "n_envs": n_envs, "rollout_steps": 48}
+        options = {"lib": "sb3", "output": tmp_path, "progress": False}
+        runs = rlcompare.run("ppo", toy("Noisy"), steps=168, eval_episodes=1, settings=settings, **options)
+    assert rlcompare.load(tmp_path, "run")["task_id"].nunique() == 2
+    assert compare(tmp_path, entry_ids=list(runs["entry_id"])).entries["late_return"].notna().all()
+    algorithm, env = shlex.split(compare(tmp_path).answers["next"][0])[2:4]
+    assert len(rlcompare.run(algorithm, env, stored=True, until_decided=True, dry_run=True, **options)) == 10

@@ -12,9 +12,9 @@ entries of one task are ranked. The seed is the sampling unit everywhere.
     The mean and 95% band over seeds: `entry`, `x`, `mean`, `low`, `high`, `seeds`.
 `comparison.compare(store, ...)`
     A `Comparison`: frames of answers, runs, scores, entries, verdicts and aggregates, and the notes to show with them.
-    It gets there in steps. `questions` says which entries are set against each other, and `contests` holds their
-    scores. `wins` tests one pair, `standings` holds a question's claims to one error rate, and `sequential` shares
-    that among looks. `answers` chooses, `advice` says what would settle the rest, and `sentences` puts both in words.
+    It gets there in steps. `questions` says which entries are set against each other, and `contests` makes a `ranking`
+    of their `sides`. `wins` tests one pair, `standings` holds a question's claims to one error rate, and `sequential`
+    shares that among looks. `answers` chooses, `advice` says what would settle the rest, and `sentences` words both.
 `display.tables(comparison)`
     The same as `Table`s of text, for the terminal, HTML, Markdown and LaTeX alike.
 `attribution.search(points, measure)`, `ablation.read_ablations(store)`

@@ -8,7 +8,6 @@ from enum import StrEnum
 import numpy as np
 from scipy import special
 
-from rlcompare.analysis.contests import Ranking
 from rlcompare.analysis.inference import ERROR_RATE
 from rlcompare.analysis.measures import (
     FINAL_RETURN,
@@ -20,6 +19,7 @@ from rlcompare.analysis.measures import (
     TRAIN_SECONDS,
 )
 from rlcompare.analysis.questions import Question
+from rlcompare.analysis.ranking import Ranking
 from rlcompare.analysis.standings import ALONE
 
 #: A question is answered on the first of these that its runs have.

@@ -115,7 +115,7 @@ def compare(
             the whole store.
     """
     _checked_measures(measures, margin, threshold)
-    everything = read_entries(store)
+    everything = read_entries(store, asked=entry_ids)
     return compare_runs(
         chosen(everything, library, algorithm, env),
         measures=measures,

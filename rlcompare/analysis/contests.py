@@ -1,13 +1,9 @@
-"""Some entries on one measure, on one task or across several: who beats whom, and by how much at most."""
+"""The two kinds of ranking: a contest on one task, and a tour of several."""
 
 import math
-from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import takewhile
 from statistics import fmean
 from typing import Any
 
@@ -15,168 +11,15 @@ import numpy as np
 import pandas as pd
 
 from rlcompare.analysis import inference, wins
-from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD, TRAIN_SECONDS
+from rlcompare.analysis.measures import MEASURES, TRAIN_SECONDS
+from rlcompare.analysis.ranking import Ranking
 from rlcompare.analysis.sequential import FEWEST_SEEDS, Design, Level
-from rlcompare.analysis.standings import Standing, bound_level, standing
-from rlcompare.store.schema import OWN_PROTOCOL, SHARED_CORE
+from rlcompare.analysis.sides import Obstacle, Runs, Side, side_of, unlike_timing
+from rlcompare.store.schema import OWN_PROTOCOL
 
-#: The columns of some runs and of their scores.
-Runs = Mapping[str, np.ndarray]
-
-#: A bound is found among so many points of its range, then among as many between two of those, and so on.
-_POINTS, _ROUNDS = 17, 3
-#: Scores that agree to so many digits of the largest are tied: 0.1 + 0.2 does not beat 0.3.
-_DIGITS = 11
 _MOST_COMPARED = 2**22
 #: A run has collapsed if it lost this share of what its entry's good runs gained, and half that share of the range.
 _COLLAPSE = 0.5
-#: About how many standard errors a gap needs to be shown four times in five.
-_ERRORS_TO_SHOW = 3.0
-
-
-class Obstacle(Enum):
-    """Why two entries cannot be tested at all."""
-
-    THINNED = "seeds of {} were stopped early"
-    UNSCORED = "{} has no finished seed with this measure"
-    UNKNOWN_MACHINE = "not ranked: timed on an unknown machine"
-    RESUMED = "not ranked: a run was resumed on another machine or under another load"
-    SHARED_CORE = "not ranked: an agent's child shared a core"
-    MACHINES = "not ranked: timed on different machines"
-    LOADS = "not ranked: timed under different loads"
-    BUSY = "not ranked: timed while other work held the cores"
-    NEVER_REACHED = "no run reached the threshold"
-
-
-@dataclass(frozen=True)
-class Side:
-    """One entry's scores by seed, signed so that higher is better. A failed seed's is NaN."""
-
-    entry: str
-    name: str
-    scores: Mapping[int, float]
-    design: Design | None = None
-    censored: int = 0
-    #: Whether some seeds were stopped early, so that the rest may be just the worst or the best.
-    is_thinned: bool = False
-    is_outdated: bool = False
-    #: Each machine, device and load that it was timed under.
-    conditions: frozenset[tuple[Any, ...]] = frozenset()
-    busy: bool = False
-
-    @cached_property
-    def finished(self) -> dict[int, float]:
-        return {seed: score for seed, score in self.scores.items() if not math.isnan(score)}
-
-    @property
-    def failed(self) -> int:
-        return len(self.scores) - len(self.finished)
-
-
-class Ranking(ABC):
-    """What a contest on one task and one across tasks have in common. Entries go by their places in `names`."""
-
-    names: list[str]
-    #: The place of the entry that the others are set against, if only those pairs are asked about.
-    reference: int | None
-    #: Which entries have a score, and which have none because all their seeds failed.
-    scored: np.ndarray
-    broken: np.ndarray
-    outdated: np.ndarray
-    #: How many seeds of each entry count on a task, and how many runs on all.
-    seeds: np.ndarray
-    runs: np.ndarray
-    #: How far apart two scores can be, and the largest gap that does not matter.
-    span: float
-    margin: float
-    #: The fewest seeds that are worth advising, and the most that anyone would run.
-    fewest_seeds: int
-    most_seeds: int
-
-    @property
-    @abstractmethod
-    def means(self) -> np.ndarray:
-        """Each entry's mean, with the worst score in sight for a failed seed."""
-
-    @property
-    @abstractmethod
-    def collapses(self) -> np.ndarray:
-        """How many of each entry's runs failed, or ended far below its good ones."""
-
-    @abstractmethod
-    def gap_error(self, a: int, b: int) -> float:
-        """Return the standard error of the gap between two means. It is NaN for one seed."""
-
-    @abstractmethod
-    def can_test(self, a: int, b: int) -> bool: ...
-
-    @abstractmethod
-    def shows(self, level: Level, lift: float = 0) -> np.ndarray:
-        """Tell whether each row's entry, with `lift` added to its scores, beats each column's."""
-
-    @abstractmethod
-    def _lifted(self, a: int, b: int, lifts: np.ndarray) -> wins.Evidence | None:
-        """Weigh one pair once for each of the lifts, if it can be tested."""
-
-    @cached_property
-    def asked(self) -> np.ndarray:
-        asked = ~np.eye(len(self.names), dtype=bool)
-        if self.reference is None:
-            return asked
-        is_reference = np.arange(len(self.names)) == self.reference
-        return asked & (is_reference | is_reference[:, None])
-
-    @cached_property
-    def standing(self) -> Standing:
-        """An entry whose every seed failed is behind, and is no rival that a winner has to beat."""
-        places = np.flatnonzero(~self.broken)
-        among, count = np.ix_(places, places), len(self.names)
-        whole = Standing(np.zeros(count, bool), self.broken & self.scored.any(), np.zeros((count, count), bool))
-        if len(places) > 1:
-            found = standing(lambda level: self.shows(level)[among], self.asked[among])
-            whole.wins[places], whole.behind[places], whole.better[among] = found.wins, found.behind, found.better
-        return whole
-
-    def costs(self, taken: int, rivals: Sequence[int]) -> dict[int, float]:
-        """Return the most that each rival's typical run may lead that of the entry taken by.
-
-        It is the least lift with which the entry is shown to beat the rival, and no less than the gap in their means.
-        """
-        level = bound_level(int(self.scored.sum()))
-        return {
-            rival: max(
-                0.0 if self.standing.better[taken, rival] else self._least_lift(taken, rival, level),
-                min(float(self.means[rival] - self.means[taken]), self.span),
-            )
-            for rival in rivals
-        }
-
-    def seeds_needed(self, a: int, b: int) -> int | None:
-        """Return about how many seeds each would show that one does not trail by the margin, if the gap is as it seems.
-
-        None means more than anyone would run, or that seeds are not what is lacking.
-        """
-        have, error = int(min(self.seeds[[a, b]])), self.gap_error(a, b)
-        if not self.can_test(a, b):
-            return None
-        if have < self.fewest_seeds:
-            return self.fewest_seeds
-        room = abs(self.means[a] - self.means[b]) + np.nan_to_num(self.margin)
-        needed = max(math.ceil(have * (_ERRORS_TO_SHOW * error / room) ** 2), have + 2) if room and error >= 0 else None
-        return needed if needed and needed <= self.most_seeds else None
-
-    def _least_lift(self, a: int, b: int, level: Level) -> float:
-        low, high = self.span * 10.0 ** (2 - _DIGITS), self.span
-        for turn in range(_ROUNDS):
-            lifts = np.linspace(low, high, _POINTS)
-            evidence = self._lifted(a, b, lifts)
-            short = np.flatnonzero(~evidence.shows(level)) if evidence else [_POINTS - 1]
-            if not len(short):
-                return low if turn else 0.0
-            if short[-1] == _POINTS - 1:
-                break
-            low, high = lifts[short[-1] : short[-1] + 2]
-        return float(high)
 
 
 class Contest(Ranking):
@@ -220,7 +63,7 @@ class Contest(Ranking):
         codes, entries = pd.factorize(runs["entry"])
         starts = runs["start"][np.isfinite(runs["start"])]
         return cls(
-            [_side(runs, np.flatnonzero(codes == code), measure) for code in range(len(entries))],
+            [side_of(runs, np.flatnonzero(codes == code), measure) for code in range(len(entries))],
             measure,
             start=starts.mean() if len(starts) else math.nan,
             extremes=(np.fmin.reduce(runs["lowest"]), np.fmax.reduce(runs["highest"])),
@@ -269,7 +112,7 @@ class Contest(Ranking):
         for side in sides:
             if side.is_thinned or not side.finished:
                 return Obstacle.THINNED if side.is_thinned else Obstacle.UNSCORED, side.name
-        if self.measure == TRAIN_SECONDS and (unlike := _unlike_timing(*sides)):
+        if self.measure == TRAIN_SECONDS and (unlike := unlike_timing(*sides)):
             return unlike, ""
         if all(side.censored == len(side.finished) for side in sides):
             return Obstacle.NEVER_REACHED, ""
@@ -388,44 +231,3 @@ class Tour(Ranking):
 def _stacked(sample: tuple[np.ndarray, np.ndarray, int], lifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     a, b, shared = sample
     return a + lifts[:, None], np.broadcast_to(b, (len(lifts), len(b))), shared
-
-
-def _side(runs: Runs, rows: np.ndarray, measure: str) -> Side:
-    kept = rows[np.isfinite(runs[measure][rows])]
-    # An entry with no curve of this kind has not failed at it.
-    lost = rows[runs["lost"][rows]] if len(kept) or runs["lost"][rows].all() else rows[:0]
-    size = np.fmax.reduce(np.abs(runs[measure]), initial=0)
-    digits = _DIGITS - math.ceil(math.log10(size or 1))
-    signed = runs[measure][kept].round(digits) * (1 if MEASURES[measure].is_return else -1)
-    scores = dict.fromkeys(runs["seed"][lost].tolist(), math.nan)
-    scores.update(zip(runs["seed"][kept].tolist(), signed.tolist(), strict=True))
-    design = Design.covering(Design.parse(text) for text in set(runs["design"][rows]) if isinstance(text, str))
-    seeds = sorted(scores)
-    if design:  # A seed that ended before an earlier one may have done so for how it scored, so it waits its turn.
-        pending = runs["seed"][rows[runs["pending"][rows]]].tolist()
-        seeds = list(takewhile(scores.__contains__, design.in_order([*scores, *pending]))) or seeds[:1]
-    return Side(
-        entry=runs["entry"][rows[0]],
-        name=runs["name"][rows[0]],
-        scores={seed: scores[seed] for seed in seeds},
-        design=design,
-        censored=int((runs["reached"][kept] == 0).sum()) if measure == STEPS_TO_THRESHOLD else 0,
-        is_thinned=bool(runs["stopped"][rows].any()),
-        is_outdated=bool(runs["outdated"][rows].all()),
-        conditions=frozenset(zip(*(runs[column][kept] for column in ("host", "device", "jobs")), strict=True)),
-        busy=bool(runs["busy"][rows[0]]),
-    )
-
-
-def _unlike_timing(a: Side, b: Side) -> Obstacle | None:
-    conditions = a.conditions | b.conditions
-    if any(not isinstance(host, str) for host, _, _ in conditions):
-        return Obstacle.UNKNOWN_MACHINE
-    faults = {
-        Obstacle.RESUMED: not all(jobs for _, _, jobs in conditions),
-        Obstacle.SHARED_CORE: len({SHARED_CORE in host for host, _, _ in conditions}) > 1,
-        Obstacle.MACHINES: len({(host, device) for host, device, _ in conditions}) > 1,
-        Obstacle.LOADS: len(conditions) > 1,
-        Obstacle.BUSY: a.busy or b.busy,
-    }
-    return next((obstacle for obstacle, holds in faults.items() if holds), None)

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from rlcompare.analysis.aggregates import largest_grid
-from rlcompare.analysis.contests import Contest, Ranking, Runs, Tour
+from rlcompare.analysis.contests import Contest, Tour
 from rlcompare.analysis.measures import timed_when_busy
+from rlcompare.analysis.ranking import Ranking
 from rlcompare.analysis.selection import matching
+from rlcompare.analysis.sides import Runs
 from rlcompare.errors import InputError, suggestion
 from rlcompare.store.schema import OWN_PROTOCOL
 
@@ -69,10 +71,9 @@ def questions_of(
 
     A task with one algorithm has one question, and an algorithm with one entry beside others raises none of its own.
     """
-    joined = scores.join(runs[["host", "device", "design", "eval_seconds"]]).assign(
+    joined = scores.join(runs[["host", "device", "design", "eval_seconds", "outdated"]]).assign(
         jobs=runs["jobs"].fillna(0),
         busy=timed_when_busy(runs),
-        outdated=runs.get("outdated", False),
         place=np.arange(len(runs)),
     )
     columns = {name: joined[name].to_numpy() for name in joined}

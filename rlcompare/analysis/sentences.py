@@ -89,7 +89,7 @@ class _Words:
         if not answer.costs or self.seeds == 1:
             return f"{shown}."
         if answer.bound >= self.ranking.span > 0:
-            return f"{shown}, and none ruled out."
+            return f"{shown} (the seeds set no bound yet)."
         return f"{shown} (taking {self.taken} costs at most {self.share(answer.bound)})."
 
     def share(self, size: float) -> str:

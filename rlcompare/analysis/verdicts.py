@@ -8,10 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
-from rlcompare.analysis.contests import Contest, Side
+from rlcompare.analysis.contests import Contest
 from rlcompare.analysis.inference import T_TEST_RATE, Verdict, estimate_gap
 from rlcompare.analysis.questions import Question
 from rlcompare.analysis.sequential import FEWEST_SEEDS
+from rlcompare.analysis.sides import Side
 from rlcompare.analysis.standings import ALONE
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from rlcompare.analysis.entries import parsed, read_entries
 from rlcompare.analysis.selection import chosen
 from rlcompare.analysis.wording import listed
+from rlcompare.dependencies.records import digest
 from rlcompare.errors import InputError
 from rlcompare.plan import Entry, Plan
 from rlcompare.plan.variants import request_for
@@ -51,9 +52,11 @@ def stored_plan(
     runs = runs[runs["protocol"] == OWN_PROTOCOL].dropna(subset="spec")
     if runs.empty:
         raise InputError("These runs were imported, so --stored cannot train more of them.")
-    finished_first = runs.sort_values("status", key=lambda status: status != FINISHED, kind="stable")
+    # A run that joined its entry from under another id has that other's spec.
+    is_joined = runs["run_id"] != [digest(*key) for key in zip(runs["entry_id"], runs["seed"].tolist(), strict=True)]
+    ranked = runs.assign(rank=2 * is_joined + (runs["status"] != FINISHED)).sort_values("rank", kind="stable")
     entries, changed = [], []
-    for row in finished_first.drop_duplicates("entry").sort_index().to_dict("records"):
+    for row in ranked.drop_duplicates("entry_id").sort_index().to_dict("records"):
         try:
             entries.append(stored_entry(row, plan, allow))
         except ChangedError as error:

@@ -49,9 +49,14 @@ class Schedule:
     ) -> None:
         """Raise InputError if no such study is possible. No run begins after the `deadline`, by `time.monotonic`."""
         self._plan, self._store, self.deadline = plan, store, deadline
-        rivals = Counter(entry.task_id for entry in plan.entries)
-        self._contested = {entry.entry_id for entry in plan.entries if rivals[entry.task_id] > 1}
+        tasks = {entry.entry_id: entry.task_id for entry in plan.entries}
         runs = read_runs(store, empty_ok=True)
+        if runs["entry_id"].isin(tasks).any():  # The store may rank tasks together that have different ids.
+            known = read_entries(store, asked=tasks).drop_duplicates("entry_id").set_index("entry_id")["task_id"]
+            joined = {task_id: known[entry_id] for entry_id, task_id in tasks.items() if entry_id in known}
+            tasks = {entry_id: joined.get(task_id, task_id) for entry_id, task_id in tasks.items()}
+        rivals, self._tasks = Counter(tasks.values()), tasks
+        self._contested = {entry_id for entry_id, task_id in tasks.items() if rivals[task_id] > 1}
         self.design = _design(plan, runs[runs["entry_id"].isin(self._contested)], self._contested, max_seeds, margin)
         others = (seed for seed in count() if seed not in plan.seeds)
         self._seeds = [*plan.seeds, *islice(others, self.design.max_seeds - len(plan.seeds))]
@@ -104,7 +109,7 @@ class Schedule:
 
     def record(self) -> pd.DataFrame:
         """Write the design into the runs that have ended, and return the entries' runs. Earlier looks stay counted."""
-        runs = read_entries(self._store)
+        runs = read_entries(self._store, asked=self._contested)
         runs = runs[runs["entry_id"].isin(self._contested)]
         ended = runs["status"].isin([FINISHED, FAILED]) & ~is_damaged(runs)
         if self.deadline < math.inf:
@@ -129,15 +134,15 @@ class Schedule:
         # Only the seeds before an entry's first that is under way count: which ends first may depend on the score.
         runs = runs[[self._is_in_turn(key) for key in zip(runs["entry_id"], runs["seed"], strict=True)]]
         unknown = {entry_id for entry_id, _ in self._under_way} - set(runs["entry_id"])
-        waiting = {entry.task_id for entry in self._plan.entries if entry.entry_id in unknown}
-        pursued = {entry.entry_id for entry in self._plan.entries if entry.task_id in waiting} & self._contested
+        waiting = {self._tasks[entry_id] for entry_id in unknown}
+        pursued = {entry_id for entry_id in self._contested if self._tasks[entry_id] in waiting}
         if len(runs):
             curves = seed_curves(runs)
-            runs = with_damage(runs, curves)
+            runs, ids = with_damage(runs, curves), dict(zip(runs["entry"], runs["entry_id"], strict=True))
             for question in questions_of(runs, scores_of(runs, curves), self._margin):
                 if not question.is_across:
-                    ids = question.distinct("entry_id")
-                    pursued.update(ids[place] for place in answer(question).pursued())
+                    entries = question.distinct("entry")
+                    pursued.update(ids[entries[place]] for place in answer(question).pursued())
         return pursued
 
     def _is_in_turn(self, key: _Key) -> bool:
