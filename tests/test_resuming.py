@@ -1,15 +1,19 @@
 """A run that is broken off goes on as if it had not been."""
 
 import io
+import pickle
 import time
 
 import numpy as np
 import pytest
 
 import rlcompare
-from harness import LIBRARIES, QUICK, build, episodes, evaluations, outcome, start, study, toy, wait_for, weights
-from rlcompare.protocol import snapshots
+import toys
+from harness import LIBRARIES, QUICK, build, episodes, evaluations, outcome, start, study, toy, train, wait_for, weights
+from rlcompare.protocol import history, module_state, snapshots
+from rlcompare.protocol.instances import Instance
 from rlcompare.protocol.observer import Observer
+from rlcompare.runner.worker import timing_conditions
 
 
 class SnapshotAt(Observer):
@@ -25,10 +29,14 @@ class SnapshotAt(Observer):
         self.file.seek(0)
 
 
-def unbroken_and_resumed(library, algorithm, env, **settings):
+def unbroken_and_resumed(library, algorithm, env, before=None, between=None, **settings):
     unbroken, resumed = (build(library, algorithm, env, steps=128, every=32, **settings) for _ in range(2))
     unbroken.observer = taken = SnapshotAt(unbroken, 60)
+    if before:
+        before()
     unbroken.run()
+    if between:
+        between()
     snapshots.load(resumed, taken.file)
     assert 60 <= resumed.meter.steps < 128
     resumed.run()
@@ -60,6 +68,9 @@ def test_weights_and_rows_are_those_of_an_unbroken_run(library, algorithm):
         (toy("OwnGenerators", limit=25), {"subprocess_envs": True}),
         (toy("Curriculum", limit=25), {}),
         (toy("Demand", limit=25), {}),
+        (toy("Locked", limit=25, climbs=1), {"n_envs": 2}),
+        (toy("ClassCurriculum", limit=25), {}),
+        ({"id": "BipedalWalker-v3", "max_episode_steps": 25}, {}),
     ],
     ids=lambda value: value.get("id", ""),
 )
@@ -73,10 +84,71 @@ def test_an_environment_that_cannot_be_restored_starts_a_new_episode_and_the_run
     assert episodes(resumed)["episode_length"].tolist() == [25, 25, 15, 25, 25]
 
 
-@pytest.mark.parametrize(("climbs", "caveat"), [(0, snapshots.ONLY_REPLAYED), (1, snapshots.NEW_EPISODE)])
-def test_a_replay_alone_is_never_passed_off_as_exact(climbs, caveat):
-    _, resumed = unbroken_and_resumed("sb3", "ppo", toy("Locked", limit=25, climbs=climbs))
-    assert resumed.record.caveats == [caveat]
+def test_what_a_module_keeps_unseen_by_the_trials_comes_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(module_state, "_PACKAGES", {})
+    monkeypatch.setattr(toys, "SCHEDULE", {"steps": 0})
+    env, counts = toy("LateCurriculum", limit=25, after=str(tmp_path / "on")), (tmp_path / "on").touch
+    assert_same(*unbroken_and_resumed("sb3", "ppo", env, counts, lambda: toys.SCHEDULE.update(steps=0), episodes=1))
+    assert toys.SCHEDULE == {"steps": 128}
+    module_state.forget_instances()
+    assert toys.SCHEDULE == {"steps": 0}
+
+
+def test_a_run_never_goes_on_where_a_repeating_environment_replays_otherwise(tmp_path):
+    env = toy("Unsteady", limit=25, climbs=0, after=str(tmp_path / "on"))
+    with pytest.raises(snapshots.EnvironmentLostError):
+        unbroken_and_resumed("sb3", "ppo", env, between=(tmp_path / "on").touch, episodes=1)
+
+
+def played(spec, steps):
+    instance, generator = Instance(spec, 0), np.random.default_rng(0)
+    instance.reset(0)
+    for step in range(1, steps + 1):
+        instance.step(generator.random(1, np.float32) if spec["kwargs"]["box"] else generator.integers(2))
+        if step % 7 == 0:
+            instance.reset(step)
+    return instance
+
+
+@pytest.mark.parametrize("box", [False, True])
+def test_a_packed_history_replays_again_and_again_until_it_is_too_large(box, monkeypatch):
+    monkeypatch.setattr(history, "_CALLS_PER_PACK", 16)
+    spec = {**toy("ReusedArrays", box=box), "wrappers": []}
+    saved = played(spec, 100).save(with_copy=False)
+    for _ in range(2):
+        instance = played(spec, 0)
+        assert instance.restore(pickle.loads(pickle.dumps(saved)))
+        saved = instance.save(with_copy=False)
+    monkeypatch.setattr(history, "MOST_BYTES", 500)
+    saved = played(spec, 100).save(with_copy=False)
+    assert saved.history.size <= 500
+    assert not played(spec, 0).restore(saved)
+
+
+@pytest.mark.parametrize("name", ["Pendulum-v1", "Hopper-v5", "pybullet_envs_gymnasium:HopperBulletEnv-v0"])
+def test_a_well_known_environment_keeps_only_the_episode_under_way(name):
+    instance = Instance({"id": name, "kwargs": {}, "wrappers": [], "max_episode_steps": None}, 0)
+    for seed in range(3):
+        instance.reset(seed)
+    assert instance.save(with_copy=False).history.calls_from(1) is None
+
+
+def test_a_path_that_a_stored_spec_writes_from_the_home_reaches_the_environment_whole(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    spec = {**toy("Goal", anything={"files": ["~/a.csv", "~", "a~/b"]}), "wrappers": []}
+    assert Instance(spec, 0).env.unwrapped.anything == {"files": [f"{tmp_path}/a.csv", "~", "a~/b"]}
+
+
+@pytest.mark.parametrize("has_spare_core", [False, True])
+def test_asynchronous_learners_in_a_child_are_timed_apart_from_all_others(has_spare_core, monkeypatch):
+    monkeypatch.setattr("rlcompare.remote.agent.RemoteAgent.has_spare_core", has_spare_core)
+    a3c, ppo = (train("pfrl", name, toy("Noisy"), steps=8, episodes=1, n_envs=1) for name in ("a3c", "ppo"))
+    a3c_in_child, *others = (
+        timing_conditions(each.job | {"home": home}, each.meter.has_workers)
+        for each in (a3c, ppo)
+        for home in ({"python": "python"}, None)
+    )
+    assert a3c_in_child not in others
 
 
 def test_a_forced_run_goes_on_too_and_a_long_replay_is_no_hang_and_no_policy_is_missed(tmp_path):

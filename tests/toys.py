@@ -228,6 +228,36 @@ class Locked(Curriculum):
         return float(self.level)
 
 
+class Unsteady(Locked):
+    """Repeats in the trials, but pays another sum once the file `after` exists."""
+
+    def reward(self, action):
+        return float(Path(self.after).exists())
+
+
+class ClassCurriculum(Toy):
+    """Counts its episodes in its class, which the trials see."""
+
+    level = 0
+
+    def begin(self):
+        ClassCurriculum.level += 1
+
+    def reward(self, action):
+        return ClassCurriculum.level * float(action)
+
+
+SCHEDULE = {"steps": 0}
+
+
+class LateCurriculum(Toy):
+    """Counts its steps in its module, but only once the file `after` exists, so that the trials miss it."""
+
+    def reward(self, action):
+        SCHEDULE["steps"] += not self.is_evaluated and Path(self.after).exists()
+        return SCHEDULE["steps"] * float(action)
+
+
 class Hardware(Toy):
     """Neither pickles nor repeats."""
 

@@ -148,6 +148,7 @@ class Run:
             "resumable": entry.algorithm.resumable,
             "inputs": {name: each.path for name, each in entry.inputs.items()},
             "isolate": entry.env.isolate,
+            "repeats": entry.env.repeats,
             "ignores_seeds": entry.env.ignores_seeds,
             "seed": self.seed,
             **{key: entry.spec[key] for key in ("steps", "evaluation", "settings", "device")},

@@ -11,18 +11,15 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from rlcompare.errors import RunError
 from rlcompare.process import seed_globals
-from rlcompare.protocol import atari
+from rlcompare.protocol import atari, module_state
 from rlcompare.protocol.copying import copied, restored
-from rlcompare.protocol.families import family_of
-from rlcompare.protocol.making import is_gymnasiums_own, make_env
+from rlcompare.protocol.history import History
+from rlcompare.protocol.making import carries_nothing_over, is_gymnasiums_own, make_env, users_packages
 from rlcompare.protocol.seeding import OwnGlobals, generators_within, reseed
 from rlcompare.protocol.watchdog import WATCHDOG
 
-#: Past this many steps without a seeded reset, an episode is no longer kept for replaying. An Atari game fits.
-_LONGEST_HISTORY = 40_000
-
-#: How an instance came back: exactly; as far as the episode under way shows; or not at all.
-EXACT, REPLAYED, LOST = "exact", "replayed", "lost"
+#: Where there is a copy, a longer episode than this is not replayed.
+_LONGEST_REPLAY_FOR_A_COPY = 40_000
 
 _OLD_RESET = (
     "That is the old Gym's API. Gymnasium's is `def reset(self, *, seed=None, options=None)`, which calls "
@@ -43,10 +40,11 @@ class Outcome(NamedTuple):
 class Saved(NamedTuple):
     """The ways back to an instance's state."""
 
-    history: list[tuple[str, Any]] | None
+    history: History | None
     copy: bytes | None
+    module_values: dict[module_state.Place, bytes]
     observation: Any
-    #: The sum of the rewards in the history.
+    #: The sum of the rewards since the last seeded reset.
     earned: float
     info: dict[str, Any]
 
@@ -60,6 +58,7 @@ class Instance:
     def __init__(self, spec: Mapping[str, Any], seed: int) -> None:
         own, imported = OwnGlobals(seed), len(sys.modules)
         with own:
+            module_state.note_import(users_packages(spec))
             self.env = make_env(spec)
             self._trusted = is_gymnasiums_own(self.env, spec)
             if len(sys.modules) > imported and not self._trusted:
@@ -70,12 +69,10 @@ class Instance:
         self._generators = [] if self._trusted else generators_within(self.env)
         self._globals: AbstractContextManager[None] = nullcontext() if self._trusted else own
         self._is_atari = atari.is_atari(self.env)
-        #: Each call since the last seeded reset.
-        self._history: list[tuple[str, Any]] | None = None
+        self._carries_nothing = carries_nothing_over(self.env, spec)
+        self._history = History(is_whole=not self._carries_nothing)
         self._observation: Any = None
         self._earned = 0.0
-        #: Whether it is known to carry nothing from one episode to the next that a replay would miss.
-        self._is_well_known = self._trusted or (":" not in spec["id"] and not spec["wrappers"] and family_of(self.env))
         self._info: Mapping[str, Any] = {}
         self._is_lost = False
         self._batches_goals: bool | None = None
@@ -87,16 +84,13 @@ class Instance:
         return self._is_atari or bool(self.env.spec and self.env.spec.max_episode_steps)
 
     def reset(self, seed: int) -> Any:
-        goes_on = self._is_atari and self._history and len(self._history) < atari.STEPS_PER_SEED
+        goes_on = self._is_atari and not self._is_lost and 0 < self._history.since_seeded < atari.STEPS_PER_SEED
         return self._reset(None if goes_on else seed)
 
     def step(self, action: Any) -> Outcome:
         if self._is_lost:
             return Outcome(self._observation, 0.0, False, True)
-        if self._history is not None:
-            self._history.append(("step", action.copy() if isinstance(action, np.ndarray) else action))
-            if len(self._history) > _LONGEST_HISTORY:
-                self._history = None
+        self._history.add(("step", action.copy() if isinstance(action, np.ndarray) else action))
         with self._globals:
             self._observation, reward, terminated, truncated, info = self.env.step(action)
         if type(reward) is not float:
@@ -149,38 +143,59 @@ class Instance:
                 return self.env.spec.to_json()
         return None
 
+    def keep_only_the_episode(self) -> None:
+        self._history.is_whole = False
+
     def save(self, with_copy: bool) -> Saved:
         info = {key: self._info[key] for key in ("lives", "action_mask") if key in self._info}
-        copy = copied((self.env, self._generators, self._globals)) if with_copy else None
-        return Saved(self._history, copy, self._observation, self._earned, info)
+        if copy := copied((self.env, self._generators, self._globals)) if with_copy else None:
+            self.keep_only_the_episode()
+        history = None if self._is_lost else self._history
+        return Saved(history, copy, module_state.changes(), self._observation, self._earned, info)
 
-    def restore(self, saved: Saved) -> str:
-        """Bring a new instance to a saved state. If that fails, its next step cuts the episode short.
+    def restore(self, saved: Saved) -> bool:
+        """Bring a new instance to a saved state, and tell whether it got there. If not, its next step ends the episode.
 
-        Replaying the episode moves a simulator that lives outside Python. The copy then adds what earlier episodes
-        left behind, such as the level of a curriculum.
+        A copy holds what earlier episodes left behind, such as the level of a curriculum, and replaying the episode
+        beside it moves a simulator that lives outside Python. Without a copy, all those episodes are replayed too.
         """
-        is_replayed = False
-        if saved.history:
-            with suppress(Exception):  # Off its old path, an environment may well refuse an action.
-                for method, argument in saved.history:
-                    with WATCHDOG:
-                        getattr(self, method)(argument)
-                is_same = data_equivalence(self._observation, saved.observation, exact=True)
-                is_replayed = is_same and self._earned == saved.earned
-        if parts := saved.copy and restored(saved.copy):
+        history, parts = saved.history, saved.copy and restored(saved.copy)
+        is_back = bool(parts)
+        if parts:
+            if history and history.since_seeded <= _LONGEST_REPLAY_FOR_A_COPY:
+                self._replay(saved, history.seeded_at)
             self._replayed = self.env  # It may own the simulator that the copy refers to.
             self.env, self._generators, self._globals = parts
-        self._history, self._observation, self._info = saved.history, saved.observation, saved.info
-        self._earned, self._is_lost = saved.earned, not (is_replayed or parts)
-        if self._is_lost:
-            self._history = None
-            return LOST
-        return EXACT if parts or self._is_well_known else REPLAYED
+        elif history and history.is_whole:
+            is_back = self._replay(saved, self._history.count)  # It has had the first calls, as the saved one had.
+        elif history and self._carries_nothing:
+            is_back = self._replay(saved, history.seeded_at)
+        if is_back:
+            module_state.restore(saved.module_values)
+        self._history, self._observation, self._info = history or self._history, saved.observation, saved.info
+        self._earned, self._is_lost = saved.earned, not is_back
+        return is_back
 
     def close(self) -> None:
         with self._globals:
             self.env.close()
+
+    def _replay(self, saved: Saved, first: int) -> bool:
+        """Make the saved calls from number `first` on, and tell whether they led to the saved observation."""
+        if not saved.history or (calls := saved.history.calls_from(first)) is None:
+            return False
+        with suppress(Exception):  # Off its old path, an environment may well refuse an action.
+            for method, argument in calls:
+                with WATCHDOG:
+                    # The action is copied, since the environment may change it.
+                    getattr(self, method)(argument.copy() if isinstance(argument, np.ndarray) else argument)
+            self._require_earned(saved.earned)
+            return data_equivalence(self._observation, saved.observation, exact=True)
+        return False
+
+    def _require_earned(self, earned: float) -> None:
+        if earned != self._earned:
+            raise ValueError(f"The episode paid {self._earned}, not {earned}.")
 
     def _reset(self, seed: int | None) -> Any:
         with self._globals:
@@ -194,8 +209,13 @@ class Instance:
                 raise
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping | None)):
             raise RunError(f"reset must return (observation, info), as Gymnasium asks, and gave {result!r:.200}.")
-        earlier = self._history if seed is None and self._history else []
-        self._history, self._earned = [*earlier, ("_reset", seed)], self._earned if earlier else 0.0
+        if seed is not None:
+            if self._history.is_whole:  # So that a replay stops at the first episode that differs.
+                self._history.add(("_require_earned", self._earned))
+            self._history.before_seeded_reset()
+            self._earned = 0.0
+        self._history.add(("_reset", seed))
+        module_state.note_reset()
         self._observation, self._info, self._is_lost = result[0], result[1] or {}, False
         return self._observation
 

@@ -13,6 +13,11 @@ from gymnasium.envs.registration import find_highest_version, get_env_id, load_e
 from rlcompare.errors import RunError, suggestion
 from rlcompare.protocol import atari, families
 from rlcompare.spec.nesting import tuples_restored
+from rlcompare.store.paths import map_texts
+
+_KNOWN_PACKAGES = ("gymnasium", "ale_py", "pybullet_envs_gymnasium", "gymnasium_robotics")
+#: It keeps one Box2D world for all episodes, and an episode does not replay without the earlier ones.
+_BIPEDAL_WALKER = "gymnasium.envs.box2d.bipedal_walker"
 
 
 def import_user_module(name: str) -> Any:
@@ -64,8 +69,7 @@ def registered_id(written: str) -> str:
 def make_env(spec: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
     """Make one instance. It gets its own copy of the kwargs, which it may well change."""
     name = registered_id(spec["id"])
-    creator = gymnasium.spec(name).entry_point
-    kwargs = _arguments(load_env_creator(creator) if isinstance(creator, str) else creator, spec["kwargs"])
+    kwargs = _arguments(_creator(name), spec["kwargs"])
     if options := atari.options_for(name, spec):
         env = atari.make(name, kwargs, options, spec["max_episode_steps"])
     else:
@@ -84,14 +88,36 @@ def is_gymnasiums_own(env: gymnasium.Env[Any, Any], spec: Mapping[str, Any]) -> 
     return ":" not in spec["id"] and all(module.startswith(("gymnasium.", "ale_py.")) for module in modules)
 
 
+def users_packages(spec: Mapping[str, Any]) -> list[str]:
+    """Import the packages that register, make and wrap an environment, and return all but the well-known ones."""
+    makers = [_creator(registered_id(spec["id"])), *(_wrapper(wrapper["id"]) for wrapper in spec["wrappers"])]
+    modules = [spec["id"].rpartition(":")[0], *(getattr(maker, "__module__", None) or "" for maker in makers)]
+    return sorted({module.partition(".")[0] for module in modules} - {"", *_KNOWN_PACKAGES, *sys.stdlib_module_names})
+
+
+def carries_nothing_over(env: gymnasium.Env[Any, Any], spec: Mapping[str, Any]) -> bool:
+    """Tell whether an environment is known to keep nothing past a seeded reset."""
+    return not users_packages(spec) and type(env.unwrapped).__module__ != _BIPEDAL_WALKER
+
+
+def _creator(name: str) -> Any:
+    creator = gymnasium.spec(name).entry_point
+    return load_env_creator(creator) if isinstance(creator, str) else creator
+
+
 def _arguments(function: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
     """Copy the kwargs. YAML has no tuples, so a list becomes one where the parameter's annotation or default is one."""
-    arguments = tuples_restored(kwargs)
+    arguments = tuples_restored(map_texts(_from_home, kwargs))
     for name in [name for name, value in arguments.items() if isinstance(value, list)]:
         parameter = signature(function).parameters.get(name)
         if parameter and (isinstance(parameter.default, tuple) or _names_tuple(str(parameter.annotation))):
             arguments[name] = tuple(arguments[name])
     return arguments
+
+
+def _from_home(text: str) -> str:
+    """A stored spec writes a path under the home as `~/...`."""
+    return os.path.expanduser(text) if text.startswith("~/") else text  # noqa: PTH111  It keeps a final slash.
 
 
 def _names_tuple(annotation: str) -> bool:

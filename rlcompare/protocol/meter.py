@@ -67,6 +67,12 @@ class Meter(Environments):
         self._truncation_ends = job["settings"]["time_limit"] == "terminal"
         self._life_ends = job["settings"].get("end_on_life_loss", False)
         self._can_copy, self._can_replay = not (job["isolate"] or task.is_shared), not task.is_shared
+        #: Whether a resumed run is held to the rows of an unbroken one. A shared environment may be a robot.
+        self.repeats = job.get("repeats", True) and not task.is_shared
+        if not self.repeats:
+            list(together(self._instances, "keep_only_the_episode"))
+        #: Whether asynchronous learners have stepped it.
+        self.has_workers = False
         self.rewards = RewardFilter(self.count, job["settings"])
         is_categorical = {"value_min", "value_max", "gamma"} <= job["settings"].keys()
         self.support = Support(self.count, job["settings"]) if is_categorical else None
@@ -171,6 +177,7 @@ class Meter(Environments):
         self.steps += 1
 
     def in_workers(self, work: Callable[[int, Environments], None]) -> None:
+        self.has_workers = True
         serve_workers(self, work, self._seed, lambda: self.steps >= self._budget or self._listener.is_due())
 
     def begin_again(self) -> None:
@@ -183,11 +190,11 @@ class Meter(Environments):
         saved = saved if self._can_replay else [each._replace(history=None) for each in saved]
         return {"instances": saved, **{name: getattr(self, name) for name in _STATE}}
 
-    def restore(self, state: dict[str, Any]) -> set[str]:
-        """Take a `state`, and return the ways in which the instances came back."""
+    def restore(self, state: dict[str, Any]) -> bool:
+        """Take a `state`, and tell whether every instance came back to its own."""
         saved: list[Saved] = state.pop("instances")
         vars(self).update(state)
-        return set(together(self._instances, "restore", saved))
+        return False not in list(together(self._instances, "restore", saved))
 
     def _admit(self) -> None:
         if self.steps >= self._budget:

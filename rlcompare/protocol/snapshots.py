@@ -6,18 +6,17 @@ from typing import IO
 import cloudpickle
 
 from rlcompare.process import global_states, set_global_states
-from rlcompare.protocol.instances import EXACT, LOST
 from rlcompare.protocol.meter import RESTORING
 from rlcompare.protocol.training import Training
 
 NEW_EPISODE = (
-    "It was resumed in an environment that could not be brought back to its state, so the episode under way was cut "
-    "short, and the run differs from an unbroken one."
+    "It was resumed in an environment that is shared or does not repeat, and could not be brought back to its state. "
+    "The episode under way was cut short, and anything that the environment carries between episodes started afresh."
 )
-ONLY_REPLAYED = (
-    "It was resumed in an environment that cannot be copied, by replaying the episode under way. Anything that the "
-    "environment carries from one episode to the next started afresh."
-)
+
+
+class EnvironmentLostError(Exception):
+    """An environment that repeats did not come back to its state, so only a new start gives the run's true rows."""
 
 
 def dump(training: Training, file: IO[bytes]) -> None:
@@ -37,6 +36,8 @@ def load(training: Training, file: IO[bytes]) -> None:
     finally:
         RESTORING.reset(token)
     training.clock.totals, training.evaluation_clock.totals = clocks
-    for way in sorted(training.meter.restore(meter) - {EXACT}):
-        training.record.note(NEW_EPISODE if way == LOST else ONLY_REPLAYED)
+    if not training.meter.restore(meter):
+        if training.meter.repeats:
+            raise EnvironmentLostError("its environment could be neither copied nor replayed to the state that it had")
+        training.record.note(NEW_EPISODE)
     set_global_states(generators, training.job["device"])

@@ -14,7 +14,9 @@ from typing import Any
 import pandas  # noqa: F401  Arrow imports it on first use; here the server does that once for all workers.
 
 from rlcompare.process import described
+from rlcompare.protocol import module_state
 from rlcompare.protocol.observer import Observer
+from rlcompare.protocol.snapshots import EnvironmentLostError
 from rlcompare.protocol.stepping import close
 from rlcompare.protocol.training import Training
 from rlcompare.remote.agent import RemoteAgent
@@ -67,6 +69,18 @@ def _train_held(slot: Slot, payload: Mapping[str, Any], line: Line) -> str | Non
     return None
 
 
+def timing_conditions(job: Mapping[str, Any], has_workers: bool) -> dict[str, str]:
+    """Return what a run adds to its `host`. Times are ranked only between runs that agree in all of that."""
+    conditions = {"gpu": gpu} if (gpu := gpu_name(job["device"])) else {}
+    # Taking turns on a core slows an agent's own work, so its times do not compare with those in a worker.
+    if job["home"] and not RemoteAgent.has_spare_core:
+        conditions["agent"] = SHARED_CORE
+    # Asynchronous learners work at once, so no one's wait for the transport can be taken off the clock.
+    if job["home"] and has_workers:
+        conditions["learners"] = "timed with their transport"
+    return conditions
+
+
 class _Attempt(Observer):
     def __init__(self, slot: Slot, payload: Mapping[str, Any], line: Line) -> None:
         self._row = {**payload["row"], "status": RUNNING, "steps": 0, "started": datetime.now(UTC)}
@@ -94,13 +108,7 @@ class _Attempt(Observer):
     def train(self, job: Mapping[str, Any]) -> None:
         take_gpu(job["device"], self._line.place)
         self._reading.begin(job, self._packages)
-        host = json.loads(self._row["host"])
-        if gpu := gpu_name(job["device"]):
-            host["gpu"] = gpu
-        # Taking turns on a core slows an agent's own work, so its times do not compare with those in a worker.
-        if job["home"] and not RemoteAgent.has_spare_core:
-            host["agent"] = SHARED_CORE
-        self._row["host"] = json.dumps(host)
+        self._note_timing(job, has_workers=False)
         self._training = training = self._resumed(job) if self._resumes else self._new(job)
         training.record.timed_under.add((self._row["host"], self._row["jobs"]))
         if len(training.record.timed_under) > 1:
@@ -108,6 +116,7 @@ class _Attempt(Observer):
         self._grace = GRACE_SECONDS if job["resumable"] else 0
         self._keeper = Keeper(self._folder, self._row, training, self._controls)
         training.run()
+        self._note_timing(job, training.meter.has_workers)
         if self._keeper.is_policy_due():
             self._keeper.keep_policy()
         self.end(FINISHED)
@@ -180,12 +189,17 @@ class _Attempt(Observer):
             self._snapshot.read(training)
         except Exception as error:
             traceback.print_exc()
-            self._line.tell({"notice": f"It starts again from step 0: {self._snapshot.path} is unusable ({error})."})
+            why = error if isinstance(error, EnvironmentLostError) else f"{self._snapshot.path} is unusable ({error})"
+            self._line.tell({"notice": f"It starts again from step 0: {why}."})
             close(training.task.training_instances)
+            module_state.forget_instances()
             return Training(job, self)
         training.record.resumed_at.append(training.meter.steps)
         self._line.tell({"notice": f"It resumes at step {training.meter.steps:,}.", "resumed_at": training.meter.steps})
         return training
+
+    def _note_timing(self, job: Mapping[str, Any], has_workers: bool) -> None:
+        self._row["host"] = json.dumps(json.loads(self._row["host"]) | timing_conditions(job, has_workers))
 
     def _keep_rows(self, **changes: Any) -> None:
         assert self._keeper
