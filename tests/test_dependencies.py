@@ -17,18 +17,21 @@ from rlcompare.adapter.declaration import Setting
 from rlcompare.analysis.entries import read_entries
 from rlcompare.dependencies import digests
 from rlcompare.dependencies.records import parting
+from rlcompare.dependencies.sources import read_source
 from rlcompare.registry import algorithms_of, discover
 from rlcompare.runner import editions
 from rlcompare.spec import settings
 
 SHOP = '''
 """Pays what its files and variables say. It looks at most of them only in the course of a run."""
-import importlib.util, os, sqlite3, subprocess, sys
+import importlib.util, json, os, shutil, sqlite3, subprocess, sys, tempfile
 from pathlib import Path
-import gymnasium as gym, numpy as np, pyarrow.parquet as pq
+import gymnasium as gym, numpy as np, pyarrow.csv, pyarrow.parquet as pq
 import wave  # The user's own.
 
 HERE = Path(__file__).parent
+LUCK, SCRATCH = np.random.rand(), tempfile.TemporaryDirectory()
+shutil.copy("demand.csv", SCRATCH.name)
 
 
 class Shop(gym.Env):
@@ -38,6 +41,7 @@ class Shop(gym.Env):
         self.pay = float(np.loadtxt("demand.csv")) * float(os.environ.get("SHOP_SCALE", "1")) + wave.BONUS
         self.pay += float(Path("train.txt" if split == "train" else "test.txt").read_text())
         self.pay += float(Path("override.txt").read_text()) if os.path.exists("override.txt") else 0
+        Path(f"{os.environ['SHOP_TOWN']}.log").touch()
         self.where = os.environ["PATH"], os.environ.get("SLURM_JOB_ID"), os.environ["SHOP_TOKEN"], dict(os.environ)
         if not Path("cache.npy").exists():
             np.save("cache.npy", np.zeros(1))
@@ -47,7 +51,7 @@ class Shop(gym.Env):
         with open("visits.log", "a") as log:
             log.write("one more")
         self.age = len(Path("visits.log").read_text()) * 0
-        return np.zeros(1, np.float32), {}
+        return np.float32([LUCK]), {}
 
     def step(self, action):
         self.age += 1
@@ -58,11 +62,16 @@ class Shop(gym.Env):
         import late_module, unversioned
         spec = importlib.util.spec_from_file_location("anything", HERE / "rules" / "by_path.py")
         spec.loader.exec_module(by_path := importlib.util.module_from_spec(spec))
-        pay = late_module.BONUS + by_path.BONUS + float(os.getenv("SHOP_LATE", "0"))
+        pay = late_module.BONUS + by_path.BONUS + float(os.getenv("LONG_TERM", "0"))
         pay += sum(float(file.read_text()) for file in Path("months").glob("*.txt"))
         pay += pq.read_table(HERE / "data" / f"prices-{self.age}.parquet")["price"][0].as_py()
         pay += sqlite3.connect("stock.db").execute("select count from stock").fetchone()[0]
         pay += float(subprocess.check_output(["cat", "fees.dat"]))
+        pay += float(Path(f"towns/{os.environ['SHOP_TOWN']}.txt").read_text())
+        pay += pyarrow.csv.read_csv("taxes.csv")[0][0].as_py()
+        pay += pyarrow.memory_map(json.load(open("config.json"))["rents"]).size() - 1
+        output = f"out{os.getpid()}.txt"
+        pay += subprocess.call(f"echo 0 > {output}", shell=True) + float(Path(output).read_text())
         return pay + float(Path(FAR).read_text())
 
 
@@ -90,6 +99,7 @@ def enter(folder, patch):
     patch.chdir(folder)
     patch.syspath_prepend(folder / "site")
     patch.setenv("SHOP_TOKEN", TOKEN)
+    patch.setenv("SHOP_TOWN", "leeds")
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +112,10 @@ def trained(tmp_path_factory):
             write(name, "BONUS = 0")
         for name in ("train.txt", "test.txt", "months/may.txt", "fees.dat", "data/notes.txt", far):
             write(name, "0")
+        write("towns/leeds.txt", "0")
+        write("taxes.csv", "tax\n0\n")
+        write("config.json", '{"rents": "let flats/rents.arrow"}')
+        write("let flats/rents.arrow", "0")
         write("demand.csv", "1")
         write("site/unversioned.py", "")
         write("site/unversioned-1.0.dist-info/METADATA", "Name: unversioned\nVersion: 1.0\n")
@@ -129,7 +143,10 @@ shop = pytest.mark.xdist_group("shop")
 CHANGES = {
     "demand.csv": lambda *_: write("demand.csv", "2"),
     "SHOP_SCALE": lambda patch, _: patch.setenv("SHOP_SCALE", "10"),
-    "SHOP_LATE": lambda patch, _: patch.setenv("SHOP_LATE", "10"),
+    "LONG_TERM": lambda patch, _: patch.setenv("LONG_TERM", "10"),
+    "towns/${SHOP_TOWN}.txt": lambda *_: write("towns/leeds.txt", "1"),
+    "taxes.csv": lambda *_: write("taxes.csv", "tax\n1\n"),
+    "let flats/rents.arrow": lambda *_: write("let flats/rents.arrow", "1"),
     "override.txt": lambda *_: write("override.txt", "0"),
     "wave.py": lambda *_: write("wave.py", "BONUS = 1"),
     "late_module.py": lambda *_: write("late_module.py", "BONUS = 1"),
@@ -174,6 +191,7 @@ def test_a_store_holds_no_value_of_a_variable_and_no_absolute_path(trained):
     assert "SHOP_TOKEN" in cell
     assert "far.txt" in cell
     assert TOKEN not in cell
+    assert "leeds" not in cell
     assert '"/' not in cell
 
 
@@ -251,6 +269,21 @@ def test_a_file_in_the_kwargs_counts_if_compiled_code_reads_it_even_through_a_li
     env = {"id": "InvertedPendulum-v5", "kwargs": {"xml_file": "./model.xml"}}
     (entry,) = plan("ppo", env, libraries="sb3").entries
     assert [each.name for each in entry.env.dependencies.read if each.kind == "file"] == ["model.xml"]
+
+
+def test_a_file_that_only_evaluation_reads_counts_for_gymnasiums_own_environments_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = (Path(gymnasium.__file__).parent / "envs/mujoco/assets/inverted_pendulum.xml").read_text()
+    flags = {**FLAGS, "settings": {**QUICK["ppo"], "evaluation.env_kwargs.xml_file": "./test.xml"}}
+    write("test.xml", model)
+    assert list(rlcompare.run("ppo", "InvertedPendulum-v5", **flags)["status"]) == ["finished"]
+    write("test.xml", model.replace("-9.81", "-30"))
+    assert list(rlcompare.run("ppo", "InvertedPendulum-v5", dry_run=True, **flags)["status"]) == ["due"]
+
+
+def test_generated_code_too_deep_to_write_out_counts_by_its_bytes():
+    first, second = (read_source(f"x = {'1 + ' * 900}{last}".encode()) for last in (1, 2))
+    assert first.digest != second.digest
 
 
 def test_traces_that_rounding_has_parted_tell_nothing():

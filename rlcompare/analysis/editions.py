@@ -22,7 +22,7 @@ class _Edition:
     runs: list[int] = field(default_factory=list)
 
 
-def with_editions(runs: pd.DataFrame) -> pd.DataFrame:
+def split_by_edition(runs: pd.DataFrame) -> pd.DataFrame:
     """Add `task_edition` and `entry_edition`, which are words or "", and `outdated`.
 
     An id vouches only for what was known before training. So runs are split here by what they did read: a file may
@@ -82,7 +82,7 @@ def _editions(runs: pd.DataFrame) -> dict[tuple[Scope, str], list[_Edition]]:
 
 
 def _records(runs: pd.DataFrame) -> Iterator[tuple[Scope, Dependencies, list[int]]]:
-    """Yield each record with its runs, in the order in which those began. A run that stored none has an empty one."""
+    """Yield each record with its runs, in the order in which those began."""
     trained = runs[(runs["protocol"] == OWN_PROTOCOL) & runs["spec"].notna()].sort_values("started", kind="stable")
     for (_, cell), alike in trained.groupby(["entry_id", "dependencies"], sort=False, dropna=False):
         for scope, record in records_of({"spec": alike["spec"].iloc[0], "dependencies": cell}).items():

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rlcompare.analysis.editions import with_default_intervals, with_editions
+from rlcompare.analysis.editions import split_by_edition, with_default_intervals
 from rlcompare.errors import InputError
 from rlcompare.store.ablations import runs_to_show
 from rlcompare.store.schema import OWN_PROTOCOL
@@ -42,7 +42,7 @@ def read_entries(
     for number, (path, label) in enumerate(zip(paths, labels, strict=True)):
         frame = runs_to_show(path)
         frames.append(frame.assign(store=label, entry=frame["entry_id"] + (f"/{number}" if number else "")))
-    runs = with_editions(with_default_intervals(pd.concat(frames, ignore_index=True), asked or ()))
+    runs = split_by_edition(with_default_intervals(pd.concat(frames, ignore_index=True), asked or ()))
     return runs.assign(name=runs["entry"].map(entry_names(runs)), task_name=runs["task_id"].map(_task_names(runs)))
 
 

@@ -6,7 +6,7 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -35,6 +35,10 @@ def signature(path: str | Path) -> Signature | None:
     return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
+def any_is_a_file(words: Iterable[str]) -> bool:
+    return any(signature(os.path.expanduser(word)) for word in words)
+
+
 def recall(key: str) -> Any:
     with suppress(OSError, ValueError):
         return json.loads(_cache_file(key).read_bytes())
@@ -60,7 +64,6 @@ class FileDigests:
     def __init__(self) -> None:
         self._folders: dict[Path, dict[str, Any]] = {}
         self._unsaved: set[Path] = set()
-        self._places: dict[Path, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -82,13 +85,6 @@ class FileDigests:
     def source(self, path: Path) -> Source:
         return Source(*self._cached(path, "source", lambda: read_source(path.read_bytes())))
 
-    def place(self, folder: Path) -> str:
-        """Return a key to a folder that tells nobody else where it is."""
-        if folder not in self._places:
-            self._places[folder] = keyed_digest("folder", str(folder))[:16]
-            remember(f"place {self._places[folder]}", str(folder))
-        return self._places[folder]
-
     def _cached(self, path: Path, form: str, work: Callable[[], Any]) -> Any:
         if path.parent not in self._folders:
             self._folders[path.parent] = recall(str(path.parent)) or {}
@@ -103,6 +99,16 @@ class FileDigests:
 
 
 @cache
+def place_of(folder: Path) -> str:
+    """Return a key to a folder that tells nobody else where it is."""
+    return keyed_digest("folder", str(folder))[:16]
+
+
+@cache
+def remember_place(folder: Path) -> None:
+    remember(f"place {place_of(folder)}", str(folder))
+
+
 def folder_at(place: str) -> Path | None:
     return Path(folder) if (folder := recall(f"place {place}")) else None
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 import tempfile
@@ -25,12 +26,16 @@ _ENVIRONMENT_CALLERS = frozenset(f"rlcompare.protocol.{name}" for name in ("inst
 #: These read source files and list folders for Python's own ends.
 _MACHINERY = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "linecache")
 _MOST_FOLDERS = 2000
+_CONFIGURATIONS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env", ".xml", ".urdf", ".sdf")
+_LONGEST_CONFIGURATION = 2**16
+#: Has a slash or a suffix. In quotes, it may have spaces.
+_PATH_LIKE = re.compile(
+    r"""(?<=["'])[^"'\n]{1,255}\.[A-Za-z]\w*(?=["'])|(?<![\w.~/-])[\w.~/-]*(?:/|\.[A-Za-z])[\w.~/-]*"""
+)
 
 
 class Action(StrEnum):
     READ = "read"
-    #: Opened for both reading and writing, as a database is.
-    UPDATE = "update"
     WRITE = "write"
     MAKE_FOLDER = "make_folder"
     LIST = "list"
@@ -132,7 +137,9 @@ class Hooks:
         if action is Action.READ and found and path.endswith(".py"):
             self.source(scope, path)
         elif action is Action.WRITE or found or not os.path.lexists(path):
-            self._note(Event(scope, action, path, None if action is Action.WRITE else found))
+            is_new = self._note(Event(scope, action, path, None if action is Action.WRITE else found))
+            if is_new and action is Action.READ:
+                self._names_in(scope, path)
 
     def source(self, scope: Scope, path: str) -> None:
         """Note a file's code as it is about to run, and begin to watch the folders that it may read from."""
@@ -147,15 +154,22 @@ class Hooks:
     def name(self, scope: Scope, word: str, folder: Any = None) -> str:
         """Note an argument, which may be the path of something that compiled code will read. Return that path."""
         path = os.path.abspath(os.path.join(folder or "", os.path.expanduser(word)))
-        if word and os.path.exists(path):
-            self._note(Event(scope, Action.NAME, path))
+        if word and os.path.exists(path) and self._note(Event(scope, Action.NAME, path)):
             self._watch_around(scope, path)
+            self._names_in(scope, path)
         return path
+
+    def _names_in(self, scope: Scope, path: str) -> None:
+        """Note the paths that a configuration or a model names."""
+        if path.endswith(_CONFIGURATIONS) and (found := signature(path)) and found[0] <= _LONGEST_CONFIGURATION:
+            for word in set(_PATH_LIKE.findall(Path(path).read_text(errors="replace"))):
+                self.name(scope, word)
+                self.name(scope, word, os.path.dirname(path))
 
     def _handle(self, event: str, handler: Callable[..., None], arguments: tuple[Any, ...]) -> None:
         if getattr(self._thread, "is_paused", False):
             return
-        with self.paused(), suppress(OSError, ValueError):  # The call itself will meet the same error.
+        with self.paused(), suppress(Exception):  # A bad argument is for the call itself to refuse.
             runs = arguments[0].co_filename if event == "exec" and hasattr(arguments[0], "co_filename") else None
             if scope := self._scope(sys._getframe(2), event, runs or (arguments[1] if event == "import" else None)):
                 handler(scope, *arguments)
@@ -188,12 +202,15 @@ class Hooks:
         return is_new
 
     def _open(self, scope: Scope, name: Any, _: Any, flags: int) -> None:
-        writes = flags & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL)
-        self.file(scope, Action.WRITE if writes else Action.UPDATE if flags & os.O_RDWR else Action.READ, name)
+        """A file that is opened for both counts as read, unless it is new or a trial sees it change."""
+        is_made = flags & os.O_CREAT and not signature(name)
+        writes = is_made or flags & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND)
+        self.file(scope, Action.WRITE if writes else Action.READ, name)
 
     def _database(self, scope: Scope, name: Any) -> None:
-        if (path := os.fsdecode(name).removeprefix("file:").partition("?")[0]) not in ("", ":memory:"):
-            self.file(scope, Action.UPDATE, path)
+        path, _, options = os.fsdecode(name).removeprefix("file:").partition("?")
+        if path not in ("", ":memory:"):
+            self._open(scope, path, None, os.O_RDONLY if "mode=ro" in options else os.O_RDWR | os.O_CREAT)
 
     def _exec(self, scope: Scope, code: Any) -> None:
         if (path := _absolute(getattr(code, "co_filename", None))) and signature(path):

@@ -12,11 +12,21 @@ def is_editable(package: str) -> bool:
     return any(map(_is_users, files_of(package)))
 
 
-def plugin_dependencies(packages: tuple[str, ...]) -> Dependencies:
-    """Return the code of these top-level packages and of the user's that they import, and the versions of the rest."""
+def plugin_dependencies(modules: Iterable[str], whole: Iterable[str], own: tuple[str, ...]) -> Dependencies:
+    """Return the code of these modules, and of the `whole` packages with all that they import.
+
+    The packages in `own` count by their code even if they are installed.
+    """
     project = Project()
     with project.digests:
-        return Dependencies(frozenset(_code_of(project, packages, packages, {"rlcompare"}))).new_edition()
+        sources = {project.dependency(Kind.SOURCE, file) for name in set(modules) for file in _files_of_module(name)}
+        return Dependencies(frozenset(sources.union(_code_of(project, whole, own, {"rlcompare"})))).new_edition()
+
+
+def _files_of_module(module: str) -> Iterator[Path]:
+    top, *inner = module.split(".")
+    for path in (location.joinpath(*inner) for location in files_of(top)):
+        yield from filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
 
 
 def _code_of(project: Project, names: Iterable[str], own: tuple[str, ...], done: set[str]) -> Iterator[Dependency]:

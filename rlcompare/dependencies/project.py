@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,16 +18,18 @@ from rlcompare.dependencies.records import ABSENT, BEHAVIOUR, Dependencies, Depe
 #: The variables that tell machines, shells and jobs apart, and those that rlcompare sets for its workers.
 PLUMBING = re.compile(
     r"PATH|(DY)?LD_\w+|PYTHON\w+|VIRTUAL_ENV\w*|CONDA_\w+|(OLD)?PWD|HOME|USER(NAME)?|LOGNAME|HOST(NAME)?|SHELL|SHLVL|_"
-    r"|TE?MP(DIR)?|\w*TERM|TERM_\w+|COLUMNS|LINES|\w*_COLORS?|LANG(UAGE)?|LC_\w+|\w*DISPLAY|XAUTHORITY|TMUX\w*"
-    r"|(SLURMD?|SBATCH|SRUN|SUBMITIT|PBS|SGE|LSB|OMPI|PMIX?|XDG|SSH|DBUS|PYTEST|RLCOMPARE|MALLOC|KMP|QT)_\w+"
-    r"|\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|OPENCV_FOR_THREADS_NUM|TORCH\w*_CACHE_DIR|(?i:\w+_proxy)"
+    r"|TE?MP(DIR)?|(COLOR)?TERM|TERM_(PROGRAM|SESSION)\w*|COLUMNS|LINES|(NO|FORCE)_COLOR|LS_COLORS|LANG(UAGE)?|LC_\w+"
+    r"|(WAYLAND_)?DISPLAY|XAUTHORITY|WINDOWID|TMUX\w*|STY|JOURNAL_STREAM|INVOCATION_ID|(?i:(https?|ftp|all|no)_proxy)"
+    r"|(VTE|GNOME|KONSOLE|KITTY|ALACRITTY|WEZTERM|ITERM|WT|WSL|VSCODE|JPY|GPG|XDG|SSH|DBUS|QT)_\w+"
+    r"|(SLURMD?|SBATCH|SRUN|PBS|SGE|LSB|OMPI|PMIX?|PYTEST|RLCOMPARE|MALLOC|KMP)_\w+"
+    r"|\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|OPENCV_FOR_THREADS_NUM|TORCH\w*_CACHE_DIR"
 )
 
 _SITES = tuple(Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages()))
 _STANDARD = Path(sysconfig.get_path("stdlib"))
 _SYSTEM = ("/proc/", "/sys/", "/etc/", "/bin/", "/lib/", "/usr/bin/", "/usr/lib/", "/usr/share/fonts/")
 _OURS = Path(__file__).parent.parent
-_SHORTEST_SECRET, _NAMED_BY = 4, "a file named by"
+_SHORTEST_SECRET = 4
 
 
 def _package_at(path: str) -> tuple[Path, str] | None:
@@ -66,7 +69,10 @@ class Project:
 
     def dependency(self, kind: Kind, path: Path, content: str | None = None) -> Dependency:
         """A listing's path is its folder and pattern."""
-        return Dependency(kind, *self.name(path), content or self._content(kind, path))
+        name, place = self.name(path)
+        if place:
+            digests.remember_place(path.parent)
+        return Dependency(kind, name, place, content or self._content(kind, path))
 
     def variable(self, name: str) -> Dependency:
         return Dependency(Kind.VARIABLE, name, "", digests.variable_digest(name, self.variables.get(name)))
@@ -87,25 +93,29 @@ class Project:
                 return name, ""
         shared = Path(os.path.commonpath([path, self.roots[0]]))
         is_near = len(shared.parts) > 2 and not Path.home().is_relative_to(shared) and not names
-        return os.path.relpath(path, self.roots[0]) if is_near else path.name, self.digests.place(path.parent)
+        return os.path.relpath(path, self.roots[0]) if is_near else path.name, digests.place_of(path.parent)
 
     def hiding(self, dependency: Dependency, variables: Collection[str]) -> Dependency:
-        """Rename a file whose name would tell the value of one of these variables."""
-        for variable in variables if dependency.kind not in (Kind.VARIABLE, Kind.PACKAGE) else ():
-            value = self.variables.get(variable, "")
-            if len(value) >= _SHORTEST_SECRET and value in dependency.name and (path := self.locate(dependency)):
-                return dependency._replace(name=f"{_NAMED_BY} {variable}", place=self.digests.place(path))
-        return dependency
+        """Where a file's name holds the value of one of these variables, write ${NAME} for that."""
+        held = {value: name for name in sorted(variables) if (value := self.variables.get(name, "")) in dependency.name}
+        values = sorted((value for value in held if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+        if not values or dependency.kind is Kind.PACKAGE:
+            return dependency
+        pattern = "|".join(map(re.escape, values))
+        return dependency._replace(name=re.sub(pattern, lambda found: f"${{{held[found[0]]}}}", dependency.name))
 
     def locate(self, dependency: Dependency) -> Path | None:
+        """Return None for a file outside the project whose folder this user's cache does not know."""
+        name = re.sub(r"\$\{(\w+)\}", lambda found: self.variables.get(found[1], found[0]), dependency.name)
         if not dependency.place:
-            return self._located(dependency.name)
-        if dependency.name.startswith("../") and _exists(near := self.roots[0] / dependency.name):
+            return self._located(name)
+        if name.startswith("../") and _exists(near := self.roots[0] / name):
             return Path(os.path.normpath(near))
-        folder = digests.folder_at(dependency.place)
-        if not folder or dependency.name.startswith(_NAMED_BY):  # Its place is the file itself.
-            return folder
-        return folder / Path(dependency.name).name
+        return (folder := digests.folder_at(dependency.place)) and folder / Path(name).name
+
+    def within_reach(self, record: Dependencies) -> Dependencies:
+        """Leave out the files that cannot be found again from here."""
+        return replace(record, seen=frozenset(each for each in record.seen if not each.place or self.locate(each)))
 
     def current(self, dependency: Dependency) -> str:
         """Return the digest that it has now."""

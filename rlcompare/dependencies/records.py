@@ -47,6 +47,11 @@ class Dependency(NamedTuple):
         return self.kind, self.name, "" if self.name.startswith("../") else self.place
 
     @property
+    def mark(self) -> str:
+        """What stands for it among the `written`."""
+        return digest(self.key[1:])
+
+    @property
     def content(self) -> tuple[Kind, str, str]:
         """What stays the same when the project moves."""
         return self.kind, PurePosixPath(self.name).name if self.place else self.name, self.digest
@@ -62,7 +67,7 @@ class Dependencies:
     """One scope's record. Runs of one `edition` read the same, wherever they read the same things."""
 
     seen: frozenset[Dependency] = frozenset()
-    #: The digests of the names of the files that the code wrote itself. Those do not count.
+    #: The marks of the files that the code wrote itself. Those do not count.
     written: frozenset[str] = frozenset()
     #: Sums of the rewards and observations under fixed seeds and actions, a stretch of steps at a time.
     trace: tuple[float, ...] = ()
@@ -83,7 +88,7 @@ class Dependencies:
     @cached_property
     def read(self) -> frozenset[Dependency]:
         """What counts."""
-        return frozenset(each for each in self.seen if not (self.written and digest(each.name) in self.written))
+        return frozenset(each for each in self.seen if not (self.written and each.mark in self.written))
 
     def new_edition(self) -> Self:
         """Name the edition after what is sure to be read each time."""
@@ -131,16 +136,14 @@ def from_cell(cell: Any) -> dict[Scope, Dependencies]:
 
 
 def records_of(row: Mapping[str, Any]) -> dict[Scope, Dependencies]:
-    """Return a trained run's record for each scope. Where it stored none, that is an empty one with no edition."""
-    spec = json.loads(row["spec"])
-    return {scope: Dependencies(subject=subject_of(scope, spec)) for scope in Scope} | from_cell(
-        row.get("dependencies")
-    )
+    """Return a trained run's records. If it stored none of its environment, that is an empty one with no edition."""
+    unrecorded = Dependencies(subject=subject_of(Scope.ENVIRONMENT, json.loads(row["spec"])))
+    return {Scope.ENVIRONMENT: unrecorded} | from_cell(row.get("dependencies"))
 
 
 def subject_of(scope: Scope, spec: Mapping[str, Any]) -> str:
     if scope is Scope.AGENT:
-        return str(spec["libraries"][0]).partition("@")[0]
+        return digest(spec["libraries"])
     return digest(spec["envs"][0], spec["evaluation"].get("env_kwargs"))
 
 

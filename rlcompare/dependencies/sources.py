@@ -19,12 +19,15 @@ class Source(NamedTuple):
 def read_source(content: bytes) -> Source:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(content)
-    except (SyntaxError, ValueError):
+            return _read_tree(ast.parse(content), keeps_docstrings=b"__doc__" in content)
+    except (SyntaxError, ValueError, RecursionError):  # The last comes of a generated sum of hundreds of terms.
         return Source(hashlib.sha256(content).hexdigest(), [], [])
+
+
+def _read_tree(tree: ast.Module, keeps_docstrings: bool) -> Source:
     imports, words = set(), set()
     for node in ast.walk(tree):
-        if isinstance(getattr(node, "body", None), list) and b"__doc__" not in content:
+        if isinstance(getattr(node, "body", None), list) and not keeps_docstrings:
             node.body = [line for line in node.body if not _is_docstring(line)]  # type: ignore[attr-defined]
         match node:
             case ast.Import(names=names):

@@ -64,6 +64,8 @@ class _Findings:
         self._endings: tuple[str, ...] = ()
         #: Each file that was read, as it was then.
         self._files: dict[str, Signature | None] = {}
+        #: Those that this run leaves out. Unlike a written file, one still counts if another run has it.
+        self._outputs: set[str] = set()
         self._found: set[Dependency] = set()
         self._result = Dependencies()
 
@@ -75,7 +77,7 @@ class _Findings:
         native = [path for path in self._read_natively(reads) if self._files.get(path, ()) != signature(path)]
         for path in native:
             self._file(Kind.FILE if path in self._targets[Action.NAME] else Kind.NATIVE_FILE, path, signature(path))
-        changed = [path for path in self._may_be_written() if signature(path) != self._files.get(path)]
+        changed = [path for path, then in self._files.items() if self._is_trial and signature(path) != then]
         self._targets[Action.WRITE].update(changed)
         if events or native or changed:
             self._result = self._dependencies()
@@ -84,7 +86,7 @@ class _Findings:
     def _take(self, event: Event) -> None:
         project, path = self._project, Path(event.target)
         match event.action:
-            case Action.READ | Action.UPDATE:
+            case Action.READ:
                 self._file(Kind.FILE, event.target, event.detail and tuple(event.detail))
             case Action.RUN_SOURCE:
                 self._found.add(project.dependency(Kind.SOURCE, path, event.detail))
@@ -107,23 +109,21 @@ class _Findings:
             self._found.update(self._project.dependency(Kind.SOURCE, file) for file in beside if file.exists())
 
     def _file(self, kind: Kind, path: str, then: Signature | None) -> None:
-        now, is_new = signature(path), path not in self._files
-        self._files[path] = then if is_new else self._files[path]
-        is_fresh = now is not None and self._started <= now[-1] <= time.time_ns()
-        if self._is_own(path) or (then and not now):
-            return
-        if is_fresh and self._is_trial:
-            self._targets[Action.WRITE].add(path)
-        elif not (is_fresh and is_new and self._targets[Action.START_PROCESS]):  # That is a simulator's output.
+        now = signature(path)
+        if path not in self._files and now and self._started <= now[-1] <= time.time_ns():
+            # It changed after the watch began and before its first reading, so it may be output that no hook saw.
+            if self._is_trial:
+                self._targets[Action.WRITE].add(path)
+            elif kind is Kind.NATIVE_FILE or self._targets[Action.START_PROCESS]:
+                self._outputs.add(path)
+        self._files.setdefault(path, then)
+        if not (path in self._outputs or self._is_own(path) or (then and not now)):
             # If it has changed since it was opened, nobody can tell what was read.
             self._found.add(self._project.dependency(kind, Path(path), None if now == then else digest(then)))
 
     def _is_own(self, path: str) -> bool:
         made = self._targets[Action.MAKE_FOLDER]
         return path in self._targets[Action.WRITE] or bool(made and made & set(map(str, Path(path).parents)))
-
-    def _may_be_written(self) -> Iterable[str]:
-        return set(self._files if self._is_trial else self._targets[Action.UPDATE]) - self._targets[Action.WRITE]
 
     def _read_natively(self, reads: set[tuple[int, str]]) -> set[str]:
         """Nothing tells which process read a file, so it counts only if the code could have asked for it.
@@ -135,18 +135,20 @@ class _Findings:
         for folder in (folder for number in lost for folder in self._folders.get(number, ())):
             with suppress(OSError):
                 paths.update(f"{folder}/{name}" for name in os.listdir(folder))
-        opened = self._targets[Action.READ] | self._targets[Action.UPDATE]
+        opened = self._targets[Action.READ]
         if not (paths := paths - opened):
             return paths
-        # A kind of file that it is seen to open in Python, it does not open otherwise.
-        in_python = {os.path.splitext(path)[1] for path in opened} | {".py"}
+        # A suffix alone does not count if it is seen to open that kind of file in Python.
+        in_python = {os.path.splitext(path)[1] for path in opened} | {".py", ".log"}
+        names = set(map(os.path.basename, self._words))
         given = (self._targets[Action.NAME] | self._targets[Action.LIST]) - set(map(str, self._project.roots))
 
         def counts(path: str) -> bool:
             folder, name = os.path.split(path)
-            is_named = name in self._words or name.endswith(self._endings) or folder in given
-            is_named = is_named or any(path.startswith(f"{each}/") for each in given & self._targets[Action.NAME])
-            return path in given or (is_named and os.path.splitext(name)[1] not in in_python)
+            is_within = folder in given or any(path.startswith(f"{at}/") for at in given & self._targets[Action.NAME])
+            suffix = os.path.splitext(name)[1]
+            is_spelled = path in given or (name in names and suffix != ".py")
+            return is_spelled or ((is_within or name.endswith(self._endings)) and suffix not in in_python)
 
         return {path for path in paths if counts(path) and signature(path) and is_users(path, self._packages)}
 
@@ -178,8 +180,6 @@ class _Findings:
         project, variables = self._project, self._variables()
         self._found.update(project.dependency(Kind.LISTING, path) for path in self._listings())
         seen = {project.hiding(each, variables) for each in self._found} | set(map(project.variable, variables))
-        written = (
-            project.hiding(project.dependency(Kind.FILE, path, "own"), variables) for path in set(self._written())
-        )
-        record = Dependencies(frozenset(seen), frozenset(digest(each.name) for each in written))
+        written = (Dependency(Kind.FILE, *project.name(path), "") for path in set(self._written()))
+        record = Dependencies(frozenset(seen), frozenset(project.hiding(each, variables).mark for each in written))
         return Dependencies(record.read, record.written)

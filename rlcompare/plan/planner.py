@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from rlcompare.adapter.declaration import Algorithm, Library, Published
+from rlcompare.dependencies.digests import any_is_a_file
 from rlcompare.dependencies.plugins import is_editable, plugin_dependencies
+from rlcompare.dependencies.records import Dependencies
 from rlcompare.errors import InputError
 from rlcompare.plan import grids, inputs
 from rlcompare.plan.devices import pays_on_a_gpu
@@ -23,7 +25,7 @@ from rlcompare.plan.resolution import Conditions, Written, nearest_multiple, req
 from rlcompare.plan.translation import translate
 from rlcompare.registry import Registry, algorithms_of, installed_versions
 from rlcompare.remote.placing import Placed, Selector, packages_of
-from rlcompare.spec.nesting import merged, nested
+from rlcompare.spec.nesting import flattened, merged, nested
 from rlcompare.spec.request import Request
 from rlcompare.spec.study import DEFAULTS_MODE, Env, Layer, Study
 
@@ -112,12 +114,13 @@ def make_plan(request: Request, registry: Registry, inspect: Inspect, has_gpu: C
 
 def _code(library: Library, registry: Registry) -> dict[str, Any]:
     """Return an entry's `code` and `packages`. Our own adapters go by their revision, and a release by its version."""
-    packages = [] if isinstance(library, Placed) else list(filter(is_editable, packages_of(library)))
-    if plugin := registry.modules.get(library.name):
-        builders = (algorithm.builder for algorithm in algorithms_of(library).values())
-        packages += [name.replace(":", ".").partition(".")[0] for name in (plugin, *builders)]
-    own = tuple(sorted(set(packages)))
-    return {"code": plugin_dependencies(own), "packages": own} if own else {}
+    modules = [registry.modules[library.name]] if library.name in registry.modules else []
+    modules += [algorithm.builder.partition(":")[0] for algorithm in algorithms_of(library).values() if modules]
+    packages = {module.partition(".")[0] for module in modules}
+    # A worker sees what else its agent imports. Nothing watches an agent in another interpreter.
+    whole = packages if isinstance(library, Placed) else set(filter(is_editable, packages_of(library))) - packages
+    own = tuple(sorted(packages | whole))
+    return {"code": plugin_dependencies(modules, whole, own), "packages": own} if own else {}
 
 
 def _choices_by_env(request: Request, catalog: Catalog, libraries: int) -> list[tuple[Env, list[Choice]]]:
@@ -216,6 +219,8 @@ def _entry(draft: _Draft, stride: int, conditions: Conditions, versions: dict[st
     translation = translate(library, algorithm, settings, budget, draft.published, passed)
     source = draft.published.source if draft.published else None
     label = latest(sourced.layer.label for sourced in draft.stack)
+    if not facts.dependencies and any_is_a_file(map(str, flattened(draft.evaluation("env_kwargs", {})).values())):
+        facts = replace(facts, dependencies=Dependencies().new_edition())  # No trial reads it, and the runs will.
     default = None if draft.evaluation("every") else max(budget // DEFAULT_INTERVALS, 1)
     entry = Entry(library, algorithm, facts, spec, translation, source, {**facts.versions, **versions}, label)
     return entry if default in (None, every) else replace(entry, unrounded_interval=default)

@@ -1,7 +1,6 @@
 """Trying an environment before any training, to learn what planning needs and to refuse it early if it is broken."""
 
 import hashlib
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
-from rlcompare.dependencies.digests import signature
+from rlcompare.dependencies.digests import any_is_a_file
 from rlcompare.dependencies.records import Dependencies, Scope
 from rlcompare.dependencies.watch import Watch
 from rlcompare.errors import RunError
@@ -95,8 +94,8 @@ def _facts(spec: Mapping[str, Any]) -> Iterator[Facts]:
     watch = Watch({Scope.ENVIRONMENT: packages}, trial=True)
     watch.arguments(arguments := arguments_of(spec))
     with WATCHDOG:
+        instance = Instance(spec, seed=0)  # First, so that its modules are imported under a seed, as in a run.
         name = registered_id(spec["id"])
-        instance = Instance(spec, seed=0)
     observation_space, action_space = instance.spaces()
     if not observation_space.is_np_flattenable:
         raise RunError(f"Observations must have a fixed size, and {observation_space} has not.")
@@ -104,7 +103,7 @@ def _facts(spec: Mapping[str, Any]) -> Iterator[Facts]:
     _refuse_running_normalizers(instance.env)
     observations.write(call(instance, "reset", 0), observations.rows(1), 0)
     packages = _packages(type(instance.env.unwrapped).__module__, *packages)
-    is_users = not is_gymnasiums_own(instance.env, spec) or any(map(_names_a_file, arguments))
+    is_users = not is_gymnasiums_own(instance.env, spec) or any_is_a_file(arguments)
     layout, family = observations.layout, family_of(instance.env)
     has_goals = bool(layout.goal) and instance.env.has_wrapper_attr("compute_reward")
     facts: Facts = {
@@ -148,10 +147,6 @@ def _facts(spec: Mapping[str, Any]) -> Iterator[Facts]:
 def arguments_of(spec: Mapping[str, Any]) -> list[str]:
     """Return the texts among the kwargs of an environment and its wrappers."""
     return list(texts_in([list(each["kwargs"].values()) for each in (spec, *spec["wrappers"])]))
-
-
-def _names_a_file(word: str) -> bool:
-    return bool(signature(os.path.expanduser(word)))  # noqa: PTH111
 
 
 def _packages(*names: str) -> list[str]:

@@ -83,7 +83,7 @@ def require_current(pool: Pool, entries: Sequence[Entry], store: Path) -> dict[s
     for entry in entries:
         for scope, planned in with_stored(entry, store).items():
             tried = facts[entry.task_id].dependencies if scope is Scope.ENVIRONMENT else None
-            if changes := project.changes(planned, tried or Dependencies()):
+            if changes := project.changes(project.within_reach(planned), tried or Dependencies()):
                 raise RunError(f"{changed(changes)} since the runs were planned. Give the command again.")
     return facts
 

@@ -29,7 +29,8 @@ class Reading:
         if not self._planned:
             return
         project = Project()
-        sources = (each for record in self._planned.values() for each in record.read if each.kind is Kind.SOURCE)
+        planned = map(project.within_reach, self._planned.values())
+        sources = (each for record in planned for each in record.read if each.kind is Kind.SOURCE)
         if edited := [each.name for each in sources if project.current(each) != each.digest]:
             raise RunError(f"{changed(edited)} since this command began, so its runs would mix two versions.")
         self._watch = Watch({scope: packages[scope] for scope in self._planned})
