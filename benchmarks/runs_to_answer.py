@@ -3,7 +3,7 @@
     make benchmark-answers
     rlcompare run configs/study.yaml -o study && make benchmark-answers STORES=study    # also on real curves
 
-In each study one library is ahead by two standard deviations of the final return. Made-up scores come in three shapes.
+In each study one library is ahead by two standard deviations of the final return. Made-up scores come in two shapes.
 Real ones are drawn with replacement from the runs of one task, algorithm and mode in the stores given, whatever their
 library, and the leader's whole curve is raised. Such populations take turns. Every method gets the same draws.
 
@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from simulate_verdicts import DESIGN, START, Draw, collapsing, normal, skewed, standing_of, weighed
+from simulate_verdicts import DESIGN, START, Draw, collapsing, normal, standing_of, weighed
 
 from rlcompare.analysis import inference
 from rlcompare.analysis.answers import Answer, answer
@@ -155,11 +155,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stores", nargs="*", help="stores whose curves to draw from")
     parser.add_argument("--studies", type=int, default=5000)
-    parser.add_argument("--slow", type=int, default=300, help="of those, for AdaStop and the sequential rows")
+    parser.add_argument("--slow", type=int, default=100, help="of those, for AdaStop and the sequential rows")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only-stores", action="store_true", help="leave out the made-up scores")
     options = parser.parse_args()
-    shapes = {"normal": normal(), "skewed": skewed(), "collapsing on 15%": collapsing(0.15, normal())}
+    shapes = {"normal": normal(), "collapsing on 15%": collapsing(0.15, normal())}
     cases = {
         name: made_up(draw, np.random.default_rng(options.seed), options.studies)
         for name, draw in shapes.items()

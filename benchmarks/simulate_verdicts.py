@@ -21,7 +21,7 @@ from rlcompare.analysis.standings import ALONE, Standing, standing
 SEEDS = (5, 7, 10, 20)
 DESIGN = Design(FEWEST_SEEDS, DEFAULT_MAX_SEEDS)
 START = 20.0  # The score at step 0.
-_BATCH = 1000
+_BATCH = 200
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
 
@@ -165,6 +165,10 @@ def wrongly_better(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndar
     return np.delete(better.any(axis=-1), case.winners, axis=1)
 
 
+def wrongly_behind(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndarray:
+    return standing_of(weighed(scores, seeds), len(case.entries)).behind
+
+
 def equivalent(case: Case, scores: np.ndarray, seeds: int | None) -> np.ndarray:
     """`compare` also wants the means within the margin, which can only make this rarer."""
     best = scores[..., : seeds or DESIGN.first_seeds].mean(axis=-1).max(axis=1)[:, None, None]
@@ -208,6 +212,12 @@ def main() -> None:
         ("Equal entries: any is the winner, or behind", EQUAL, any_claim, True),
         ("Tied leaders: either is the winner", TIED_LEADERS, any_winner, True),
         ("An entry that does not usually win is called better", UNLIKE, wrongly_better, True),
+        (
+            "An entry that none usually beats is behind",
+            [case for case in UNLIKE if case.entries[2:]],
+            wrongly_behind,
+            True,
+        ),
         ("False `equivalent`", FALSE_EQUIVALENTS, equivalent, True),
         ("A gap of 2 standard deviations is found", GAPS, first_wins, False),
         ("A true `equivalent` is found", TRUE_EQUIVALENTS, equivalent, False),

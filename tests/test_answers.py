@@ -69,6 +69,11 @@ def test_a_higher_mean_alone_wins_nothing_and_a_plain_loser_is_behind(tmp_path):
     assert 0 < row.bound < 100
 
 
+def test_five_seeds_put_behind_the_half_of_the_entries_that_the_others_sweep(tmp_path):
+    row = only(filled(tmp_path, a=HIGH, b=HIGH[::-1], c=HIGH, x=LOW, y=LOW[::-1], z=LOW))
+    assert (row.winner, row.behind) == (None, ["x", "y", "z"])
+
+
 def test_each_algorithm_has_its_question_and_the_task_has_one_more(tmp_path):
     filled(tmp_path, sb3=[340, 310, 325, 312, 333], pfrl=[300, 301, 299, 302, 298], tianshou=NOISY[:2] + LOW[:3])
     before = compare(tmp_path)

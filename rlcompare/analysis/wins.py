@@ -49,10 +49,10 @@ def weigh(a: np.ndarray, b: np.ndarray, shared: int = 0, design: Design | None =
     """
     if design is None:
         return Evidence(*_p_values(a, b, shared, by_order=True)[:, None])
-    now = _p_values(a, b, shared)
     looks = design.looks(min(a.shape[-1], b.shape[-1]))
     equal, shape = np.stack([_p_values(a[..., :seeds], b[..., :seeds], min(shared, seeds)) for seeds in looks], axis=1)
-    return Evidence(equal, np.where(now[1].min(axis=0) <= _STILL_LEADS, shape, 1), design, looks)
+    now = shape[-1] if a.shape == b.shape else _p_values(a, b, shared)[1]
+    return Evidence(equal, np.where(now.min(axis=0) <= _STILL_LEADS, shape, 1), design, looks)
 
 
 def weigh_tasks(tasks: Sequence[tuple[np.ndarray, np.ndarray, int]], envs: Sequence[str]) -> Evidence:
@@ -76,7 +76,7 @@ def weigh_tasks(tasks: Sequence[tuple[np.ndarray, np.ndarray, int]], envs: Seque
         return _sign_test(*(worth * mean([(each == sign).mean(axis=-1) for each in signs]) for sign in (1, -1)))
 
     signs = [_signs(a, b).reshape(*a.shape[:-1], -1) for a, b, _ in tasks]
-    lead = mean([each.mean(axis=-1) for each in signs])
+    lead = mean([each.mean(axis=-1, dtype=float) for each in signs])
     step = min(weight / each.shape[-1] for weight, each in zip(weights, signs, strict=True))
     equal = _tail(lead - step, variance([_lead_variance(a, b)[0] for a, b, _ in tasks]))
     shape = sign_test(signs, [min(a.shape[-1], b.shape[-1]) for a, b, _ in tasks])
@@ -92,7 +92,7 @@ def weigh_tasks(tasks: Sequence[tuple[np.ndarray, np.ndarray, int]], envs: Seque
 def _p_values(a: np.ndarray, b: np.ndarray, shared: int, by_order: bool = False) -> np.ndarray:
     """Return the test for equal entries and that for any shapes, each unpaired and paired."""
     values, signs = np.ones((2, 2, *a.shape[:-1])), _signs(a, b)
-    seeds, lead = min(signs.shape[-2:]), signs.mean(axis=(-1, -2))
+    seeds, lead = min(signs.shape[-2:]), signs.sum(axis=(-1, -2)).astype(float) / (a.shape[-1] * b.shape[-1])
     if seeds < 2:
         return values
     variance, tied = _lead_variance(a, b)
@@ -102,20 +102,18 @@ def _p_values(a: np.ndarray, b: np.ndarray, shared: int, by_order: bool = False)
     values[:, _UNPAIRED] = equal, _all_pairs_sign_test(signs)
     if shared > 2:
         a, b = a[..., :shared], b[..., :shared]
-        gaps = a - b
-        shape = _sign_test((gaps > 0).sum(axis=-1), (gaps < 0).sum(axis=-1))
-        equal = np.minimum(shape, _tail(gaps.mean(axis=-1), gaps.var(axis=-1, ddof=1) / shared, shared - 1))
         # The seeds that only one entry ran may show what the shared ones hide.
         helps = _seeds_matter(_variance_left(a, b), shared - 2) & (lead >= 0)
-        values[:, _PAIRED] = np.where(
-            helps, (equal / _PAIRED_SHARE, _ordered_sign_test(gaps) if by_order else shape), 1
-        )
+        gaps = (a - b)[helps]
+        shape = _sign_test((gaps > 0).sum(axis=-1), (gaps < 0).sum(axis=-1))
+        equal = np.minimum(shape, _tail(gaps.mean(axis=-1), gaps.var(axis=-1, ddof=1) / shared, shared - 1))
+        values[:, _PAIRED, helps] = equal / _PAIRED_SHARE, _ordered_sign_test(gaps) if by_order else shape
     return values
 
 
 def _signs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     a, b = a[..., :, None], b[..., None, :]
-    return (a > b).astype(np.int8) - (a < b)
+    return (a > b).astype(np.float32) - (a < b)
 
 
 def _all_pairs_sign_test(signs: np.ndarray) -> np.ndarray:
@@ -124,7 +122,9 @@ def _all_pairs_sign_test(signs: np.ndarray) -> np.ndarray:
     Where one entry is constant this is the exact sign test. Where the losses are spread over many runs, the share is
     surer than that of one trial a seed, and it counts for more.
     """
-    rows, columns = ((signs.sum(axis, dtype=np.int32), np.abs(signs).sum(axis, dtype=np.int32)) for axis in (-1, -2))
+    # Over such short axes, `einsum` takes a fraction of the time of `sum`.
+    both = signs, np.abs(signs)
+    rows, columns = ([np.einsum(f"...ab->...{side}", each).astype(float) for each in both] for side in "ab")
     untied = np.maximum(rows[1].sum(axis=-1), 1)
     lead = rows[0].sum(axis=-1) / untied
     variance = sum(((net - lead[..., None] * met) ** 2).sum(axis=-1) for net, met in (rows, columns)) / untied**2
@@ -180,8 +180,8 @@ def _variance_left(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _seeds_matter(variance_left: np.ndarray, freedom: int) -> np.ndarray:
     """Test the correlation that the variance left implies."""
-    correlation = 1 - variance_left
-    return _tail(correlation, (1 - correlation**2).clip(min=0) / freedom, freedom) <= _PAIRING_LEVEL
+    t = special.stdtrit(freedom, 1 - _PAIRING_LEVEL)
+    return 1 - variance_left >= t / np.sqrt(t**2 + freedom)
 
 
 def _tail(gap: np.ndarray, variance: np.ndarray, freedom: int | None = None) -> np.ndarray:
