@@ -32,7 +32,7 @@ from rlcompare.store.schema import OWN_PROTOCOL
 LIBRARIES, GAP, POWER = ("ahead", "second", "third"), 2, 0.8
 #: A population needs so many runs, and a spread to measure a gap by.
 FEWEST_RUNS = 12
-ADASTOP_STEP, ADASTOP_PERMUTATIONS = 5, 2000
+ADASTOP_STEP, ADASTOP_PERMUTATIONS = 5, 1000
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stores", nargs="*", help="stores whose curves to draw from")
     parser.add_argument("--studies", type=int, default=5000)
-    parser.add_argument("--slow", type=int, default=100, help="of those, for AdaStop and the sequential rows")
+    parser.add_argument("--slow", type=int, default=50, help="of those, for AdaStop and the sequential rows")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only-stores", action="store_true", help="leave out the made-up scores")
     options = parser.parse_args()
