@@ -12,7 +12,7 @@ import numpy as np
 
 from rlcompare.analysis.measures import MEASURES, STEPS_TO_THRESHOLD
 from rlcompare.analysis.sequential import Design
-from rlcompare.store.schema import SHARED_CORE
+from rlcompare.store.schema import SHARED_CORE, WITH_TRANSPORT
 
 #: The columns of some runs and of their scores.
 Runs = Mapping[str, np.ndarray]
@@ -29,6 +29,7 @@ class Obstacle(Enum):
     UNKNOWN_MACHINE = "not ranked: timed on an unknown machine"
     RESUMED = "not ranked: a run was resumed on another machine or under another load"
     SHARED_CORE = "not ranked: an agent's child shared a core"
+    TRANSPORT = "not ranked: asynchronous learners in a child were timed with their transport"
     MACHINES = "not ranked: timed on different machines"
     LOADS = "not ranked: timed under different loads"
     BUSY = "not ranked: timed while other work held the cores"
@@ -94,6 +95,7 @@ def unlike_timing(a: Side, b: Side) -> Obstacle | None:
     faults = {
         Obstacle.RESUMED: not all(jobs for _, _, jobs in conditions),
         Obstacle.SHARED_CORE: len({SHARED_CORE in host for host, _, _ in conditions}) > 1,
+        Obstacle.TRANSPORT: len({WITH_TRANSPORT in host for host, _, _ in conditions}) > 1,
         Obstacle.MACHINES: len({(host, device) for host, device, _ in conditions}) > 1,
         Obstacle.LOADS: len(conditions) > 1,
         Obstacle.BUSY: a.busy or b.busy,

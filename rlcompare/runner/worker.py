@@ -29,7 +29,16 @@ from rlcompare.runner.reading import Reading
 from rlcompare.runner.snapshots import SnapshotFile
 from rlcompare.store import claims, write
 from rlcompare.store.layout import FORCED_FILE, LOG_FILE, SNAPSHOT_FILE, Slot
-from rlcompare.store.schema import FAILED, FINISHED, INTERRUPTED, OUT_OF_TIME, RUNNING, SHARED_CORE, STOPPED
+from rlcompare.store.schema import (
+    FAILED,
+    FINISHED,
+    INTERRUPTED,
+    OUT_OF_TIME,
+    RUNNING,
+    SHARED_CORE,
+    STOPPED,
+    WITH_TRANSPORT,
+)
 
 #: Writing the curve so far takes at most about one part in this many of a run's time.
 _WORK_PER_WRITE = 200
@@ -77,7 +86,7 @@ def timing_conditions(job: Mapping[str, Any], has_workers: bool) -> dict[str, st
         conditions["agent"] = SHARED_CORE
     # Asynchronous learners work at once, so no one's wait for the transport can be taken off the clock.
     if job["home"] and has_workers:
-        conditions["learners"] = "timed with their transport"
+        conditions["learners"] = WITH_TRANSPORT
     return conditions
 
 

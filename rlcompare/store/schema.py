@@ -12,6 +12,8 @@ OUT_OF_TIME = f"{STOPPED} at its time limit"
 
 #: In `host`, under "agent", of a run whose agent's child had no core of its own.
 SHARED_CORE = "shares its worker's core"
+#: In `host`, under "learners", of a run whose asynchronous learners lived in a child.
+WITH_TRANSPORT = "timed with their transport"
 
 #: The `protocol` of runs that rlcompare trained itself. An imported run has "imported:<kind>".
 OWN_PROTOCOL = "rlcompare"
