@@ -64,6 +64,7 @@ class Shop(gym.Env):
         spec.loader.exec_module(by_path := importlib.util.module_from_spec(spec))
         pay = late_module.BONUS + by_path.BONUS + float(os.getenv("LONG_TERM", "0"))
         pay += sum(float(file.read_text()) for file in Path("months").glob("*.txt"))
+        pay += sum(float(file.read_text()) for file in Path().rglob("*.bonus"))  # This walks through the store.
         pay += pq.read_table(HERE / "data" / f"prices-{self.age}.parquet")["price"][0].as_py()
         pay += sqlite3.connect("stock.db").execute("select count from stock").fetchone()[0]
         pay += float(subprocess.check_output(["cat", "fees.dat"]))
@@ -110,7 +111,7 @@ def trained(tmp_path_factory):
         write("shop.py", f"{SHOP}\nFAR = {str(far)!r}\n")
         for name in ("wave.py", "late_module.py", "rules/by_path.py"):
             write(name, "BONUS = 0")
-        for name in ("train.txt", "test.txt", "months/may.txt", "fees.dat", "data/notes.txt", far):
+        for name in ("train.txt", "test.txt", "months/may.txt", "fees.dat", "data/notes.txt", "a/b/c.bonus", far):
             write(name, "0")
         write("towns/leeds.txt", "0")
         write("taxes.csv", "tax\n0\n")
@@ -145,6 +146,7 @@ CHANGES = {
     "SHOP_SCALE": lambda patch, _: patch.setenv("SHOP_SCALE", "10"),
     "LONG_TERM": lambda patch, _: patch.setenv("LONG_TERM", "10"),
     "towns/${SHOP_TOWN}.txt": lambda *_: write("towns/leeds.txt", "1"),
+    "a/*.bonus": lambda *_: write("a/new.bonus", "1"),
     "taxes.csv": lambda *_: write("taxes.csv", "tax\n1\n"),
     "let flats/rents.arrow": lambda *_: write("let flats/rents.arrow", "1"),
     "override.txt": lambda *_: write("override.txt", "0"),
@@ -176,7 +178,7 @@ def test_comments_plumbing_and_files_that_were_not_read_change_nothing(moved, mo
     source = Path("shop.py").read_text().replace("Pays what", "It pays what")
     write("shop.py", "# A comment.\r\n" + source.replace("self.age += 1", "self.age  +=  1  # Another."))
     write("late_module.py", '"""A docstring."""\nBONUS = 0\n')
-    for name in ("test.txt", "visits.log", "data/notes.txt", "months/notes.md", "other.csv"):
+    for name in ("test.txt", "visits.log", "data/notes.txt", "months/notes.md", "other.md"):
         write(name, "7")
     write("demand.csv", "1")
     for name in ("SLURM_JOB_ID", "UNRELATED"):

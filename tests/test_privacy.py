@@ -97,14 +97,14 @@ def told(folder, *secrets):
 
 def test_a_check_that_fails_leaves_no_path_or_name_in_its_rows_logs_or_reports(tmp_path, monkeypatch):
     (tmp_path / "reading.py").write_text(
-        "import glob, gymnasium, platform, warnings\n"
+        "import os, gymnasium, platform, warnings\n"
         "class Reading(gymnasium.Wrapper):\n"
         "    def __init__(self, env, file):\n"
         "        super().__init__(env)\n"
         "        self.file = file\n"
         "    def step(self, action):\n"
         "        warnings.warn(self.file)\n"
-        "        if glob.glob('checks/unfinished/*'):\n"
+        "        if os.path.exists('checks/unfinished'):\n"
         "            raise OSError(f'{platform.node()}:80 has no {self.file}')\n"
         "        return super().step(action)\n"
     )

@@ -8,20 +8,19 @@ import rlcompare
 from harness import QUICK
 
 CHATTY = """
-import ctypes, glob, os, platform, subprocess, sys, gymnasium
+import ctypes, os, platform, subprocess, sys, gymnasium
 from gymnasium.envs.classic_control import CartPoleEnv
 
 class Chatty(CartPoleEnv):
     steps = 0
 
     def step(self, action):
-        if logs := glob.glob("results/unfinished/*/log.txt"):
+        if os.path.exists("results/unfinished"):
             self.steps += 1
             print(f"step {self.steps} of {__file__} on {platform.node()}")
             ctypes.CDLL(None).puts(b"from C\\n" * 40_000)
             subprocess.run("yes from a subprocess | head -n 20000", shell=True)
-            with open("sizes", "a") as sizes:
-                print(os.path.getsize(logs[0]), file=sizes)
+            subprocess.run("stat -c %s results/unfinished/*/log.txt >> sizes", shell=True)
             if self.steps == 30:
                 print("its last words", file=sys.stderr)
                 os.abort()

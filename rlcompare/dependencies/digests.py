@@ -116,7 +116,8 @@ def folder_at(place: str) -> Path | None:
 def listing_digest(folder: Path, suffix: str) -> str:
     with suppress(OSError):
         names = (name for name in os.listdir(folder) if not name.startswith((".", "__pycache__")))
-        return digest(sorted(name for name in names if name.endswith(suffix)))
+        if matching := sorted(name for name in names if name.endswith(suffix)):
+            return digest(matching)
     return ABSENT
 
 

@@ -26,6 +26,7 @@ _ENVIRONMENT_CALLERS = frozenset(f"rlcompare.protocol.{name}" for name in ("inst
 #: These read source files and list folders for Python's own ends.
 _MACHINERY = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "linecache")
 _MOST_FOLDERS = 2000
+_OF_A_STORE = ("locks", "unfinished")
 _CONFIGURATIONS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env", ".xml", ".urdf", ".sdf")
 _LONGEST_CONFIGURATION = 2**16
 #: Has a slash or a suffix. In quotes, it may have spaces.
@@ -224,7 +225,8 @@ class Hooks:
             self.file(scope, Action.READ, path)
 
     def _list(self, scope: Scope, name: Any) -> None:
-        if (path := _absolute("." if name is None else name)) and is_users(f"{path}/", self._packages[scope]):
+        path = _absolute("." if name is None else name)
+        if path and is_users(f"{path}/", self._packages[scope]) and not _is_no_data(Path(path)):
             self._note(Event(scope, Action.LIST, path))
             self._watch(scope, [path])
 
@@ -277,8 +279,17 @@ def _absolute(name: Any) -> str | None:
     return os.path.abspath(os.fsdecode(name)) if isinstance(name, str | bytes | os.PathLike) else None
 
 
+def _is_no_data(folder: Path) -> bool:
+    """Tell a store or git's own folder, which a walk through the project passes and which change all the time."""
+    return any(
+        at.name == ".git" or all((at / part).is_dir() for part in _OF_A_STORE) for at in (folder, *folder.parents)
+    )
+
+
 def _tree(top: str) -> Iterator[str]:
     for folder, inner, files in os.walk(top, followlinks=True):
-        inner[:] = [name for name in inner if not name.startswith((".", "__")) and "pyvenv.cfg" not in files]
-        if "run.parquet" not in files:  # A store is no data of the environment's.
+        if "pyvenv.cfg" in files or _is_no_data(Path(folder)):
+            inner.clear()
+        else:
+            inner[:] = [name for name in inner if not name.startswith((".", "__"))]
             yield folder

@@ -47,6 +47,11 @@ class Dependency(NamedTuple):
         return self.kind, self.name, "" if self.name.startswith("../") else self.place
 
     @property
+    def is_telling(self) -> bool:
+        """Whether a trial that has it, where another has not, shows that the environment changed."""
+        return self.kind is not Kind.NATIVE_FILE and (self.kind, self.digest) != (Kind.LISTING, ABSENT)
+
+    @property
     def mark(self) -> str:
         """What stands for it among the `written`."""
         return digest(self.key[1:])
@@ -92,7 +97,7 @@ class Dependencies:
 
     def new_edition(self) -> Self:
         """Name the edition after what is sure to be read each time."""
-        certain = sorted(each.content for each in self.read if each.kind is not Kind.NATIVE_FILE)
+        certain = sorted(each.content for each in self.read if each.is_telling)
         return replace(self, edition=digest(certain))
 
     def joined(self, *others: "Dependencies") -> Self:

@@ -141,7 +141,9 @@ class _Findings:
         # A suffix alone does not count if it is seen to open that kind of file in Python.
         in_python = {os.path.splitext(path)[1] for path in opened} | {".py", ".log"}
         names = set(map(os.path.basename, self._words))
-        given = (self._targets[Action.NAME] | self._targets[Action.LIST]) - set(map(str, self._project.roots))
+        listed = self._targets[Action.LIST]
+        alone = {folder for folder in listed if os.path.dirname(folder) not in listed}
+        given = (self._targets[Action.NAME] | alone) - set(map(str, self._project.roots))
 
         def counts(path: str) -> bool:
             folder, name = os.path.split(path)
@@ -162,19 +164,28 @@ class _Findings:
         return names
 
     def _listings(self) -> Iterator[Path]:
-        """A listing counts for the kinds of file that were read from it, or for all if there were none."""
-        suffixes = defaultdict(set)
-        for path in self._files if self._targets[Action.LIST] else ():
-            suffixes[os.path.dirname(path)].add(os.path.splitext(path)[1])
-        for folder in self._targets[Action.LIST] - self._targets[Action.MAKE_FOLDER]:
-            everything = [""] * (Path(folder) not in self._project.roots and not self._is_own(folder))
-            yield from (Path(folder, f"*{suffix}") for suffix in suffixes[folder] - {""} or everything)
+        """A listing counts for the kinds of file that were read from it, or for all if there were none.
+
+        A walk through a tree also passes folders of no concern. Each of its folders counts for the
+        kinds that were read from any.
+        """
+        listed, suffixes = self._targets[Action.LIST] - self._targets[Action.MAKE_FOLDER], defaultdict(set)
+
+        def top(folder: str) -> str:
+            return top(parent) if (parent := os.path.dirname(folder)) in listed and parent != folder else folder
+
+        for folder, suffix in {(os.path.dirname(path), os.path.splitext(path)[1]) for path in self._files if listed}:
+            suffixes[top(folder)].add(suffix)
+        for folder in listed:
+            is_plain = top(folder) == folder and Path(folder) not in self._project.roots and not self._is_own(folder)
+            yield from (Path(folder, f"*{suffix}") for suffix in suffixes[top(folder)] - {""} or [""] * is_plain)
 
     def _written(self) -> Iterator[Path]:
         own = sorted(filter(os.path.lexists, self._targets[Action.WRITE] | self._targets[Action.MAKE_FOLDER]))
         unread = [path for path in own if path not in self._files]
         for path in map(Path, (*(path for path in own if path in self._files), *unread[:_MOST_WRITTEN])):
             yield from (path, path.with_name("*"), path.with_name(f"*{path.suffix}"))
+        yield from {Path(path).with_name(f"*{Path(path).suffix}") for path in self._outputs}
 
     def _dependencies(self) -> Dependencies:
         project, variables = self._project, self._variables()

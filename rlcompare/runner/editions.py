@@ -144,7 +144,7 @@ def _unheard_of(stored: Dependencies, tried: Dependencies) -> dict[str, str]:
     known = {each.content for each in stored.seen}
     counted = tried.joined(Dependencies(written=stored.written)).read
     # What is imported depends on what the worker had loaded before.
-    new = (each for each in counted if each.kind not in (Kind.PACKAGE, Kind.NATIVE_FILE) and each.content not in known)
+    new = (each for each in counted if each.is_telling and each.kind is not Kind.PACKAGE and each.content not in known)
     return {each.name: each.digest for each in new}
 
 
