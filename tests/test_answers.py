@@ -171,7 +171,7 @@ def test_against_asks_only_which_entries_beat_the_reference(tmp_path):
     (row,) = comparison.answers.itertuples()
     assert (row.against, row.beat_it, row.behind, row.winner) == ("base", ["x", "y"], ["base", "z"], None)
     assert (row.recommended in "xy", row.reason) == (True, "return")
-    assert text(row).startswith("x and y usually beat base in return, which usually beats z")
+    assert text(row).startswith("x and y usually beat base in return, and base usually beats z")
     assert set(comparison.comparisons["a"]) == {"base"}
     assert set(comparison.comparisons["pairs"]) == {3}
     with pytest.raises(InputError, match="Did you mean 'base'"):
@@ -195,14 +195,50 @@ def suite(store, envs, gap=15, **options):
 
 def test_many_tasks_with_few_seeds_have_a_winner_across_them(tmp_path):
     answers = compare(suite(tmp_path, [f"Task{number}-v0" for number in range(6)])).answers
-    assert answers["winner"].tolist() == [None] * 6 + ["a"]
-    assert answers.iloc[-1][["env", "algorithm", "reason"]].tolist() == [None, "ppo", "return"]
+    assert answers["winner"].tolist() == ["a"] + [None] * 6
+    assert answers.iloc[0][["env", "algorithm", "reason"]].tolist() == [None, "ppo", "return"]
+
+
+def test_a_rival_that_fails_on_some_tasks_does_not_block_the_winner_across_the_rest(tmp_path):
+    suite(tmp_path, [f"Task{number}-v0" for number in range(5)], gap=100)
+    for env in ("X-v0", "Y-v0", "Z-v0"):
+        filled(tmp_path, {"env": env}, a=HIGH[:3], b=[None] * 3)
+    across = compare(tmp_path).answers.iloc[0]
+    assert across["winner"] == "a"
+    assert "Every seed of b failed on 3 tasks." in across["sentences"]
+
+
+def test_no_seeds_are_advised_across_tasks_where_they_would_not_count(tmp_path):
+    design = json.dumps({"first_seeds": 5, "max_seeds": 20, "margin": 0})
+    for env, rival in {"A-v0": [410, 330, 420, 350, 400], "B-v0": [450, 390, 500, 410, 480]}.items():
+        filled(tmp_path, {"env": env, "design": design}, a=NOISY, b=rival)
+    single, _, across = compare(tmp_path).answers.itertuples()
+    assert "--margin 0" in single.next
+    assert (across.next, across.winner) == (None, None)
+    assert "only the first look counts" in text(across)
+
+
+def test_collapses_are_seen_where_most_runs_collapse(tmp_path):
+    for seed, final in enumerate([30, 35, 40, 45, 500]):
+        add_run(tmp_path / "fell", [20, 500, final], seed=seed)
+    assert only(tmp_path / "fell").collapses == 4
+    assert only(filled(tmp_path / "stuck", a=[20, 20, 20, 20, 500])).collapses == 4
+
+
+def test_the_range_of_a_few_seeds_settles_nothing(tmp_path):
+    assert only(filled(tmp_path / "one", a=[60], b=[40]), margin=50).next
+    assert "no bound yet" in text(only(filled(tmp_path / "two", {"start": -200}, a=[-200] * 2, b=[-200] * 2)))
+
+
+def test_an_entry_with_one_seed_is_not_taken_without_saying_so(tmp_path):
+    row = only(filled(tmp_path, a=HIGH * 2, b=LOW * 2, c=[499]))
+    assert (row.recommended, "one seed" in text(row)) == ("c", True)
 
 
 def test_budgets_on_one_environment_are_not_independent_tasks(tmp_path):
     for budget in (1000, 2000, 3000):
         suite(tmp_path, ["One-v0", "Two-v0"], budget=budget)
-    across = compare(tmp_path).answers.iloc[-1]
+    across = compare(tmp_path).answers.iloc[0]
     assert (across["question"], across["winner"], across["recommended"]) == ("PPO across 6 tasks", None, "a")
 
 

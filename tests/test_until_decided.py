@@ -64,6 +64,16 @@ def store(tmp_path):
     return tmp_path / "store"
 
 
+def test_a_further_entry_leaves_what_seeds_chosen_by_hand_have_shown(store):
+    scores = {"a": wavering(400, 30), "b": wavering(300, -30), "new": wavering(-900, 1)}
+    study = Study(store, scores)
+    study.train([entry.run(seed) for entry in study.entries[:2] for seed in range(10)])
+    before = compare(store).answers.to_json()
+    assert study.run() == {"a": 10, "b": 10, "new": 5}
+    assert compare(store, library="a,b").answers.to_json() == before
+    assert rlcompare.load(store, "run").dropna(subset="design")["library"].unique().tolist() == ["new"]
+
+
 def test_seeds_go_only_to_entries_still_in_doubt(store):
     study = Study(store, {"a": wavering(400, 60), "b": wavering(400, -60), "c": wavering(-900, 1)})
     assert study.run(max_seeds=8) == {"a": 8, "b": 8, "c": 5}

@@ -33,6 +33,8 @@ def advise(answer: Answer, everything: pd.DataFrame, store: str) -> Advice | Non
         rivals = [rival for rival in rivals if ranking.asked[answer.choice.taken if answer.choice else 0, rival]]
     if not answer.choice or not rivals or question.is_outdated:
         return None
+    if question.is_across and ranking.design:  # Further seeds would not count.
+        return None
     needs = [ranking.seeds_needed(answer.choice.taken, rival) for rival in rivals]
     if None in needs:
         return None
@@ -43,7 +45,9 @@ def advise(answer: Answer, everything: pd.DataFrame, store: str) -> Advice | Non
     flags = ["--until-decided"] if is_sequential else ["--seeds", str(seeds)]
     if is_sequential and seeds > DEFAULT_MAX_SEEDS:
         flags += ["--max-seeds", str(ranking.most_seeds)]
-    if is_sequential and (margin := question.margins(answer.measure)) is not None:
+    if (margin := question.margins(answer.measure)) is None and ranking.design:
+        margin = ranking.design.margin
+    if is_sequential and margin is not None:
         flags += ["--margin", f"{margin:g}"]
     if store != DEFAULT_STORE:
         flags += ["-o", store]

@@ -20,6 +20,7 @@ from rlcompare.analysis.measures import (
 )
 from rlcompare.analysis.questions import Question
 from rlcompare.analysis.ranking import Ranking
+from rlcompare.analysis.sequential import FEWEST_SEEDS
 from rlcompare.analysis.standings import ALONE
 
 #: A question is answered on the first of these that its runs have.
@@ -97,7 +98,12 @@ class Answer:
     @property
     def open_rivals(self) -> list[int]:
         """The entries that may still lead the one taken by more than the margin. With none, the question is settled."""
-        return [rival for rival, cost in self.costs.items() if cost > self.margin]
+        return [rival for rival, cost in self.costs.items() if cost > self.margin or self.lacks_seeds(rival)]
+
+    def lacks_seeds(self, rival: int) -> bool:
+        """Tell whether a rival's cost is merely the range seen so far, which bounds nothing."""
+        assert self.choice
+        return not self.question.is_across and min(self.ranking.seeds[[self.choice.taken, rival]]) < FEWEST_SEEDS
 
     @property
     def collapses(self) -> tuple[int, int, float]:

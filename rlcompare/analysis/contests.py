@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rlcompare.analysis import inference, wins
-from rlcompare.analysis.measures import MEASURES, TRAIN_SECONDS
+from rlcompare.analysis.measures import FINAL_RETURN, LATE_RETURN, MEASURES, TRAIN_SECONDS
 from rlcompare.analysis.ranking import Ranking
 from rlcompare.analysis.sequential import FEWEST_SEEDS, Design, Level
 from rlcompare.analysis.sides import Obstacle, Runs, Side, side_of, unlike_timing
@@ -20,6 +20,9 @@ from rlcompare.store.schema import OWN_PROTOCOL
 _MOST_COMPARED = 2**22
 #: A run has collapsed if it lost this share of what its entry's good runs gained, and half that share of the range.
 _COLLAPSE = 0.5
+#: So has one that ends this share of the range below its entry's best run.
+_STUCK = 0.9
+_AT_THE_END = (LATE_RETURN, FINAL_RETURN)
 
 
 class Contest(Ranking):
@@ -78,15 +81,19 @@ class Contest(Ranking):
 
     @cached_property
     def collapses(self) -> np.ndarray:
-        def count(scores: np.ndarray) -> int:
-            good = np.sort(scores)[len(scores) * 3 // 4]
-            gain = good - (self.lowest if math.isnan(self.start) else self.start)
-            return int((good - scores > _COLLAPSE * max(gain, self.span / 2)).sum())
+        floor = self.lowest if math.isnan(self.start) else self.start
 
-        finished = [np.array(list(side.finished.values())) for side in self.sides]
-        return np.array(
-            [side.failed + (len(own) and count(own)) for side, own in zip(self.sides, finished, strict=True)]
-        )
+        def count(side: Side) -> int:
+            scores = np.array(list(side.finished.values()))
+            good = np.sort(scores)[len(scores) * 3 // 4]
+            peaks = np.array([side.peaks.get(seed, math.nan) for seed in side.finished])
+            trails = good - scores > _COLLAPSE * max(good - floor, self.span / 2)
+            # The quartile is no guide where most runs have collapsed.
+            fell = (peaks - scores > _COLLAPSE * self.span) & (self.measure in _AT_THE_END)
+            stuck = scores.max() - scores > _STUCK * self.span
+            return int((trails | fell | stuck).sum())
+
+        return np.array([side.failed + (len(side.finished) and count(side)) for side in self.sides])
 
     def gap_error(self, a: int, b: int) -> float:
         if min(self.seeds[[a, b]]) < 2:
@@ -186,6 +193,7 @@ class Tour(Ranking):
         self.names, self.reference = contests[0].names, contests[0].reference
         self.scored = np.any([contest.scored for contest in contests], axis=0)
         self.broken = np.all([contest.broken for contest in contests], axis=0)
+        self.design = Design.covering(contest.design for contest in contests)
         self._weighed: dict[float, dict[tuple[int, int], wins.Evidence | None]] = {}
 
     @cached_property
@@ -216,16 +224,18 @@ class Tour(Ranking):
     def _lifted(self, a: int, b: int, lifts: np.ndarray) -> wins.Evidence | None:
         if not self.can_test(a, b):
             return None
+        # A rival's failures must not help the claim, and must not stand in its way. The entry's own are a task lost.
+        counted = [place for place, contest in enumerate(self.contests) if contest.broken[a] or not contest.broken[b]]
         tasks = []
-        for contest in self.contests:
-            if contest.broken[a] or contest.broken[b]:  # It cannot be left out, and it must not help: a task lost.
+        for contest in (self.contests[place] for place in counted):
+            if contest.broken[a]:
                 tasks.append(_stacked((np.zeros(1), np.ones(1), 0), 0 * lifts))
             else:
                 # How many seeds followed a design's first look depends on how they fell, so only that look counts.
                 design = contest.pair_design(a, b)
                 sample = contest.sample(a, b, design.first_seeds if design else None)
                 tasks.append(_stacked(sample, lifts * contest.span))
-        return wins.weigh_tasks(tasks, self.envs)
+        return wins.weigh_tasks(tasks, [self.envs[place] for place in counted]) if tasks else None
 
 
 def _stacked(sample: tuple[np.ndarray, np.ndarray, int], lifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:

@@ -15,6 +15,9 @@ from rlcompare.analysis.sides import Runs
 from rlcompare.errors import InputError, suggestion
 from rlcompare.store.schema import OWN_PROTOCOL
 
+#: The question across so many tasks comes before those of the single tasks.
+_MANY_TASKS = 5
+
 #: Takes a measure, and returns the margin that was given for it, if any.
 Margins = Callable[[str], float | None]
 
@@ -94,7 +97,14 @@ def questions_of(
     for (_, algorithm), own in current.groupby(["protocol", "algorithm"], sort=False):
         if len(grid := largest_grid(own).sort_values("name", kind="stable")):
             found.append(question(str(algorithm), *(task for _, task in grid.groupby("task_id", sort=False))))
-    found.sort(key=lambda each: (each.is_outdated, each.is_imported, len(each.distinct("name")) < 2))
+    found.sort(
+        key=lambda each: (
+            each.is_outdated,
+            each.is_imported,
+            len(each.distinct("name")) < 2,
+            len(each.tasks) < _MANY_TASKS,
+        )
+    )
     return found if against is None else list(_against(found, runs, against))
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from rlcompare.analysis import wins
-from rlcompare.analysis.sequential import Level
+from rlcompare.analysis.sequential import Design, Level
 from rlcompare.analysis.sides import DIGITS
 from rlcompare.analysis.standings import Standing, bound_level, standing
 
@@ -34,6 +34,8 @@ class Ranking(ABC):
     #: How far apart two scores can be, and the largest gap that does not matter.
     span: float
     margin: float
+    #: The looks and margin of any sequential study that its runs were part of.
+    design: Design | None
     #: The fewest seeds that are worth advising, and the most that anyone would run.
     fewest_seeds: int
     most_seeds: int

@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from rlcompare.analysis.advice import Advice
 from rlcompare.analysis.answers import Answer, Reason
-from rlcompare.analysis.contests import Contest
+from rlcompare.analysis.contests import Contest, Tour
 from rlcompare.analysis.measures import LATE_RETURN, MEASURES
 from rlcompare.analysis.sequential import FEWEST_SEEDS
 from rlcompare.analysis.wording import counted, listed, number
@@ -33,6 +34,8 @@ def subject(answer: Answer, everything: pd.DataFrame) -> str:
 def sentences(answer: Answer, advice: Advice | None) -> list[str]:
     """Return what is shown, what to take, what a reader should know before doing so, and how to learn more."""
     if not answer.choice:
+        if answer.ranking.broken.all():
+            return ["every seed failed."]
         return [f"no run has a {MEASURES[answer.measure].title} yet."]
     return list(_Words(answer).all(advice))
 
@@ -75,20 +78,22 @@ class _Words:
             below = standing.better[reference].nonzero()[0].tolist()
             shown = f"{self.named(above)} usually {_verb('beat', above)}" if above else "no entry is shown to beat"
             shown += f" {self.named([reference])} in {self.title}"
-            shown += f", which usually beats {self.named(below)}" if below else ""
+            shown += f", and {self.named([reference])} usually beats {self.named(below)}" if below else ""
         elif answer.winner is not None:
             others = [place for place in beaten if place != answer.winner]
             rivals = self.named(others) if len(others) <= _MOST_NAMED else "every other entry"
             shown = f"{self.named([answer.winner])} usually beats {rivals} in {self.title}"
         elif beaten:
             shown = f"{self.named(beaten)} {'is' if len(beaten) == 1 else 'are'} behind in {self.title}"
+        elif not self.others():
+            return f"only {self.taken} has a {self.title}."
         elif self.seeds == 1:
             return f"one seed cannot show a gap in {self.title}."
         else:
             shown = f"no gap in {self.title} shown"
         if not answer.costs or self.seeds == 1:
             return f"{shown}."
-        if answer.bound >= self.ranking.span > 0:
+        if answer.bound >= self.ranking.span > 0 or any(map(answer.lacks_seeds, answer.costs)):
             return f"{shown} (the seeds set no bound yet)."
         return f"{shown} (taking {self.taken} costs at most {self.share(answer.bound)})."
 
@@ -135,12 +140,19 @@ class _Words:
     def cautions(self) -> Iterator[str]:
         answer, ranking = self.answer, self.ranking
         if beaten := [place for place in answer.higher_means if place in answer.behind]:
-            yield f"But it has a lower mean than {self.named(beaten)}: when it loses, it loses by more."
+            gap = self.share(max(ranking.means[beaten]) - ranking.means[self.choice.taken])
+            yield f"But it has a lower mean than {self.named(beaten)}, by {gap}: when it loses, it loses by more."
         if passed := [place for place in answer.best if ranking.outdated[place] and not answer.question.is_outdated]:
             yield f"Outdated, and so not to be taken: {self.named(passed)}."
         if broken := ranking.broken.nonzero()[0].tolist():
             yield f"Every seed of {self.named(broken)} failed."
+        elif isinstance(ranking, Tour):
+            tasks = sum(contest.broken for contest in ranking.contests)
+            for place in np.flatnonzero(tasks).tolist():
+                yield f"Every seed of {self.named([place])} failed on {counted(int(np.take(tasks, place)), 'task')}."
         seen, runs, rate = answer.collapses
+        if runs == 1 and (answer.behind or ranking.reference is not None):
+            yield "This is one seed of it, and the next may score very differently."
         if runs > 1 and MEASURES[answer.measure].is_return:
             yield f"{seen} of its {runs} runs collapsed; up to {rate:.0%} could."
 
@@ -148,7 +160,12 @@ class _Words:
         if advice is None:
             if not all(self.ranking.can_test(self.choice.taken, rival) for rival in self.answer.open_rivals):
                 yield "Some entries cannot be tested: `--pairs` says why."
-            elif not self.answer.question.is_outdated:
+            elif self.answer.question.is_across and self.ranking.design:
+                yield "Of a task that was run until decided, only the first look counts here."
+            elif (
+                not self.answer.question.is_outdated
+                and self.ranking.asked[self.choice.taken, self.answer.open_rivals].any()
+            ):
                 yield "Settling it is not worth the seeds."
             return
         if 1 < self.seeds < FEWEST_SEEDS and not self.answer.question.is_across:
@@ -156,12 +173,16 @@ class _Words:
         if advice.command is None:
             yield f"About {advice.seeds} seeds each would settle it."
         else:
-            yield f"To settle it{_duration(advice.minutes)}: {advice.command}"
+            is_least = any(map(self.answer.lacks_seeds, self.answer.costs))
+            yield f"To settle it{_duration(advice.minutes, is_least)}: {advice.command}"
 
 
 def _verb(verb: str, subjects: Sequence[int]) -> str:
     return verb + "s" * (len(subjects) == 1)
 
 
-def _duration(minutes: float) -> str:
-    return "" if math.isnan(minutes) else f" in about {counted(max(round(minutes), 1), 'minute')}"
+def _duration(minutes: float, is_least: bool) -> str:
+    """The cost of reaching the fewest seeds is all that is known before they are there."""
+    if math.isnan(minutes):
+        return ""
+    return f" in about {counted(max(round(minutes), 1), 'minute')}" + " or more" * is_least

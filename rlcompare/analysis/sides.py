@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from itertools import takewhile
@@ -51,6 +51,8 @@ class Side:
     #: Each machine, device and load that it was timed under.
     conditions: frozenset[tuple[Any, ...]] = frozenset()
     busy: bool = False
+    #: Each seed's highest evaluation.
+    peaks: Mapping[int, float] = field(default_factory=dict)
 
     @cached_property
     def finished(self) -> dict[int, float]:
@@ -85,6 +87,7 @@ def side_of(runs: Runs, rows: np.ndarray, measure: str) -> Side:
         is_outdated=bool(runs["outdated"][rows].all()),
         conditions=frozenset(zip(*(runs[column][kept] for column in ("host", "device", "jobs")), strict=True)),
         busy=bool(runs["busy"][rows[0]]),
+        peaks=dict(zip(runs["seed"][kept].tolist(), runs["highest"][kept].tolist(), strict=True)),
     )
 
 

@@ -57,7 +57,8 @@ class Schedule:
             tasks = {entry_id: joined.get(task_id, task_id) for entry_id, task_id in tasks.items()}
         rivals, self._tasks = Counter(tasks.values()), tasks
         self._contested = {entry_id for entry_id, task_id in tasks.items() if rivals[task_id] > 1}
-        self.design = _design(plan, runs[runs["entry_id"].isin(self._contested)], self._contested, max_seeds, margin)
+        self._looked = _first_looks(runs[runs["entry_id"].isin(self._contested)], self._contested)
+        self.design = _design(plan, self._looked, max_seeds, margin)
         others = (seed for seed in count() if seed not in plan.seeds)
         self._seeds = [*plan.seeds, *islice(others, self.design.max_seeds - len(plan.seeds))]
         stored = set(runs[["entry_id", "seed"]].itertuples(index=False, name=None))
@@ -118,10 +119,15 @@ class Schedule:
         ended &= ~pd.MultiIndex.from_frame(runs[["entry_id", "seed"]]).isin(self._under_way)
         texts = {}
         for entry_id, own in runs.groupby("entry_id")["design"]:
-            covering = Design.covering([self.design, *map(Design.parse, own.dropna().unique())])
-            texts[entry_id] = replace(covering or self.design, margin=self.design.margin).to_json()
+            first = max(self.design.first_seeds, looked := self._looked[str(entry_id)])
+            # Its seeds were chosen by hand and have got no more, so what they showed stands as it was.
+            if own.isna().all() and len(own) == looked > self.design.first_seeds and self.design.margin is None:
+                continue
+            design = replace(self.design, first_seeds=first, max_seeds=max(first, self.design.max_seeds))
+            covering = Design.covering([design, *map(Design.parse, own.dropna().unique())])
+            texts[entry_id] = replace(covering or design, margin=design.margin).to_json()
         designs = runs["entry_id"].map(texts)
-        stale = ended & (runs["design"] != designs)
+        stale = ended & designs.notna() & (runs["design"] != designs)
         for path, text in zip(runs.loc[stale, "path"], designs[stale], strict=True):
             write.amend(Path(path), design=text)
         return runs.assign(design=designs)[ended]
@@ -168,12 +174,19 @@ def follow(schedule: Schedule, train: Callable[[Sequence["Run"]], object]) -> No
     schedule.record()
 
 
-def _design(
-    plan: "Plan", stored: pd.DataFrame, contested: set[str], max_seeds: int | None, margin: float | None
-) -> Design:
+def _first_looks(stored: pd.DataFrame, contested: set[str]) -> dict[str, int]:
+    """Return each entry's seeds at its first look so far. Seeds that were chosen by hand were looked at together."""
+    looked = dict.fromkeys(contested, 0)
+    for entry_id, texts in stored[stored["status"] == FINISHED].groupby("entry_id")["design"]:
+        earlier = Design.covering(map(Design.parse, texts.dropna().unique()))
+        looked[str(entry_id)] = earlier.first_seeds if earlier else len(texts)
+    return looked
+
+
+def _design(plan: "Plan", looked: dict[str, int], max_seeds: int | None, margin: float | None) -> Design:
     check_margin(margin)
     most = max(DEFAULT_MAX_SEEDS, len(plan.seeds)) if max_seeds is None else max_seeds
-    if not contested:
+    if not looked:
         raise InputError("--until-decided needs two entries with one environment and budget, as from --lib sb3,pfrl.")
     if most < len(plan.seeds):
         raise InputError(
@@ -181,11 +194,6 @@ def _design(
         )
     if most < FEWEST_SEEDS:
         raise InputError(f"--max-seeds {most} allows no winner. Make it {FEWEST_SEEDS} or more.")
-    # Seeds that were chosen by hand have been looked at together, so that is the first look.
-    looked = dict.fromkeys(contested, 0)
-    for entry_id, texts in stored[stored["status"] == FINISHED].groupby("entry_id")["design"]:
-        earlier = Design.covering(map(Design.parse, texts.dropna().unique()))
-        looked[str(entry_id)] = earlier.first_seeds if earlier else len(texts)
     first = max(FEWEST_SEEDS, len(plan.seeds), min(looked.values()))
     asked = () if list(plan.seeds) == list(range(len(plan.seeds))) else tuple(plan.seeds)
     return Design(min(first, most), most, margin, asked)
