@@ -80,7 +80,7 @@ def test_the_page_carries_explanations_caveats_failures_and_versions(tmp_path):
 def test_a_store_with_no_finished_run_still_gets_a_page(tmp_path):
     add_entry(tmp_path, [None])
     page = sections(tmp_path)
-    assert "no run has a late return" in page["answer"]
+    assert "every seed failed" in page["answer"]
     assert "the simulator broke" in page["failures"]
 
 
